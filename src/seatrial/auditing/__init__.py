@@ -1,0 +1,1 @@
+"""What a data set is made of, which scenes repeat, and how to split it."""

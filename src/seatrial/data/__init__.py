@@ -1,0 +1,1 @@
+"""Data sets and detections as column arrays, and one module for each file format."""

@@ -1,0 +1,52 @@
+"""The two things that seatrial tells a user about their input: errors and notes."""
+
+import difflib
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_listeners: ContextVar[tuple[list[str], ...]] = ContextVar("listeners", default=())
+
+
+class InputError(Exception):
+    """The input is broken or ambiguous. The message names the place, the cause and what to do."""
+
+
+def note(text: str) -> None:
+    """Say what was assumed or left out. Notes go to the `seatrial` logger, so by default to standard error."""
+    listeners = _listeners.get()
+    if not listeners or text not in listeners[0]:
+        logging.getLogger("seatrial").warning("Note: %s", text)
+    for notes in listeners:
+        if text not in notes:
+            notes.append(text)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """A list that receives, once each, the notes made inside the block."""
+    notes: list[str] = []
+    token = _listeners.set((*_listeners.get(), notes))
+    try:
+        yield notes
+    finally:
+        _listeners.reset(token)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the nearest known word or else lists them."""
+    known = list(known)
+    nearest = difflib.get_close_matches(word, known, 1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else f" Choose from {some(known, 24)}."
+
+
+def some(items: Sequence[object], most: int = 3) -> str:
+    """The first few items, and how many more there are."""
+    shown = ", ".join(map(str, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def count(number: int, noun: str) -> str:
+    """Such as "1 box" or "2 boxes"."""
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith(('s', 'x')) else 's'}"

@@ -1,0 +1,1 @@
+"""Match once, then compute every box metric as a weighted pass over the matches."""

@@ -1,0 +1,1 @@
+"""The YOLO families: shared blocks, a layer table each, one head and one loss."""

@@ -1,0 +1,1 @@
+"""What seatrial keeps on disk: weights, run folders and study folders."""

@@ -1,0 +1,1 @@
+"""The study file, the plan of runs, and carrying the plan out."""

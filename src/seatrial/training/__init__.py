@@ -1,0 +1,1 @@
+"""The recipe, augmentation and the one training loop."""
