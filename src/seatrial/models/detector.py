@@ -1,8 +1,9 @@
 """What the trainer and the predictor need from a model."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import torch
 from torch import Tensor, nn
 
 
@@ -43,3 +44,7 @@ class Detector(nn.Module, ABC):
     @abstractmethod
     def propose(self, images: Tensor) -> Candidates:
         """Candidate boxes. Called in evaluation mode."""
+
+    def placed(self, device: torch.device) -> Self:
+        """On the device and channels-last, the faster layout for convolutions on both GPUs and CPUs."""
+        return self.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]

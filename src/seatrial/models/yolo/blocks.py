@@ -26,7 +26,7 @@ class Conv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.bn(self.conv(x))
-        return x if self.linear else functional.silu(x)
+        return x if self.linear else functional.silu(x, inplace=not torch.is_grad_enabled())
 
 
 def depthwise(width: int, linear: bool = False) -> Conv:

@@ -1,0 +1,136 @@
+"""Train YOLO11n beside Ultralytics with one recipe, and compare speed and accuracy.
+
+    python benchmarks/training.py                                     # synthetic scenes, 1,000 test images
+    python benchmarks/training.py --data DIR --size 256 --epochs 30   # a folder with a data.yaml of three splits
+
+Each run has a process of its own, and the two trainers take turns. Times run from reading the data to the
+last saved weights, validation included. Both sets of weights then go through seatrial's predictor, so the
+comparison is of training alone.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import seatrial
+from seatrial.cli.printing import print_comparison
+from seatrial.data.synthetic import CLASSES, draw_survey
+from seatrial.threads import cores
+
+MODEL = "yolo11n"
+CLOSE_MOSAIC = 5
+
+
+def synthetic(folder, size):
+    for seed, (split, lines) in enumerate({"train": 64, "val": 12, "test": 200}.items()):
+        draw_survey(folder / split, lines, frames=5, size=size, seed=seed)
+    (folder / "data.yaml").write_text(f"train: train\nval: val\ntest: test\nnames: {json.dumps(CLASSES)}\n")
+
+
+def train_ours(data, out, seed, options):
+    result = seatrial.train(
+        data,
+        MODEL,
+        out,
+        seed=seed,
+        epochs=options.epochs,
+        size=options.size,
+        batch=options.batch,
+        nominal_batch=options.nominal_batch,
+        close_mosaic=CLOSE_MOSAIC,
+    )
+    return result.seconds
+
+
+def train_peer(data, out, seed, options, threads):
+    """Left alone, Ultralytics keeps one core free. Given `threads`, it uses that many."""
+    os.environ.update(YOLO_OFFLINE="true", YOLO_VERBOSE="false", YOLO_CONFIG_DIR=str(out.parent))
+    import torch
+    from ultralytics import YOLO
+
+    from seatrial.models.weights import save_weights
+    from seatrial.store.runs import Card
+
+    on_gpu, saved = torch.cuda.is_available(), []
+    peer = YOLO(f"{MODEL}.yaml")
+    peer.add_callback("on_model_save", lambda trainer: saved.append(time.monotonic()))
+    if threads and not on_gpu:
+        peer.add_callback("on_train_start", lambda trainer: torch.set_num_threads(threads))
+    started = time.monotonic()
+    peer.train(
+        data=str(data),
+        project=str(out.parent),
+        name=out.name,
+        seed=seed,
+        epochs=options.epochs,
+        imgsz=options.size,
+        batch=options.batch,
+        nbs=options.nominal_batch,
+        close_mosaic=CLOSE_MOSAIC,
+        cache="ram",
+        workers=cores(),
+        amp=on_gpu,
+        deterministic=False,
+        pretrained=False,
+        plots=False,
+    )
+    names = list(peer.names.values())
+    card = Card(MODEL, names, list(range(len(names))), options.size, white=None, max_boxes=300)
+    save_weights(out / "weights.safetensors", peer.model.float().state_dict(), card)
+    return saved[-1] - started
+
+
+def alone(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def measure(work, options):
+    # Ultralytics writes caches beside the labels, so both train on a copy.
+    if options.data:
+        shutil.copytree(options.data, work / "data", copy_function=shutil.copyfile)
+        for folder in (work / "data").glob("**/"):
+            folder.chmod(0o755)
+    else:
+        synthetic(work / "data", options.size)
+    data = work / "data" / "data.yaml"
+    truth = seatrial.load(data)
+    seconds = {"seatrial": [], "ultralytics": []}
+    for seed in range(options.seeds):
+        seconds["seatrial"].append(alone(train_ours, data, work / f"seatrial{seed}", seed, options))
+        seconds["ultralytics"].append(alone(train_peer, data, work / f"ultralytics{seed}", seed, options, cores()))
+        print(f"Seed {seed}: {', '.join(f'{n} {s[-1]:.0f} s' for n, s in seconds.items())}", file=sys.stderr)
+    if options.default_threads:
+        seconds["ultralytics, default threads"] = [alone(train_peer, data, work / "default", 0, options, None)]
+
+    for run in [*work.glob("seatrial*"), *work.glob("ultralytics*")]:
+        seatrial.predict(run, truth, run / "test.json", split="test")
+    models = {name: f"{work}/{name}*/test.json" for name in ("seatrial", "ultralytics")}
+    group = None if options.data else r"(\w+/line\d+)"
+    for metric in ("map50", "map"):
+        print_comparison(seatrial.compare(truth, models, metric=metric, split="test", group=group))
+    images = options.epochs * truth.in_split("train").sum()
+    for name, times in seconds.items():
+        ratio = statistics.mean(times) / statistics.mean(seconds["seatrial"])
+        print(f"{name}: {images / statistics.mean(times):.1f} images a second; {ratio:.2f} times seatrial's time")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--size", type=int, default=128)
+    parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--batch", type=int, default=16)
+    parser.add_argument("--nominal-batch", type=int, default=16)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--default-threads", action="store_true", help="also time the peer with its own thread count")
+    with tempfile.TemporaryDirectory() as scratch:
+        measure(Path(scratch), parser.parse_args())

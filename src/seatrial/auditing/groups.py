@@ -1,0 +1,99 @@
+"""Groups of images that belong together: they never cross splits, and they are resampled whole."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from seatrial.auditing.joining import Joiner
+from seatrial.data.dataset import SPLITS, Dataset
+from seatrial.messages import InputError, count, note, some
+
+VIDEO_FIELDS = ("video_id", "video", "source.video", "video_name", "sequence_id", "seq_id", "sequence")
+
+Names = list[str | None]
+
+
+@dataclass(frozen=True)
+class Groups:
+    number: np.ndarray
+    """Each image's group, from 0."""
+    scene: np.ndarray
+    """Each image's scene. A scene lies within one group."""
+    names: dict[str, Names]
+    """For each source of groups other than the scenes, the name that it gives each image."""
+
+    def sources(self, rows: np.ndarray) -> list[str]:
+        """Where the groups of these images came from."""
+        repeated = len(np.unique(self.scene[rows])) < len(self.scene[rows])
+        return [*self.names, *(["repeated scenes"] if repeated else [])]
+
+
+def _by_pattern(dataset: Dataset, pattern: str) -> Names:
+    try:
+        compiled = re.compile(pattern)
+    except re.error as error:
+        raise InputError(f"The group pattern {pattern!r} is not a regular expression: {error}.") from None
+    return [(found := compiled.search(path)) and found[min(compiled.groups, 1)] for path in dataset.images.path]
+
+
+def _by_field(records: list[Any], field: str) -> Names:
+    values = records
+    for key in field.split("."):
+        values = [value.get(key) if isinstance(value, dict) else None for value in values]
+    return [None if value in (None, "") else str(value) for value in values]
+
+
+def group_names(dataset: Dataset, pattern: str | None, field: str | None) -> dict[str, Names]:
+    """`Groups.names`. With neither a pattern nor a field, a video field is used where there is one."""
+    images = dataset.images
+    records = [record and msgspec.json.decode(record) for record in images.record]
+    asked: dict[str, Names] = {}
+    if pattern:
+        asked[f"the pattern {pattern}"] = _by_pattern(dataset, pattern)
+    if field:
+        asked[f"the field {field}"] = _by_field(records, field)
+    for source, names in asked.items():
+        if not any(names):
+            example = f"fields such as {some(list(records[0]), 8)}" if field and records[0] else repr(images.path[0])
+            raise InputError(f"{dataset.source}: {source} finds a group for no image. The first has {example}.")
+        if None in names:
+            note(f"For {count(names.count(None), 'image')}, {source} finds no group. Each stands alone.")
+    if not asked:
+        videos = ((name, _by_field(records, name)) for name in VIDEO_FIELDS if records[0])
+        asked = next(({f"the field {name}": names} for name, names in videos if any(names)), {})
+    if any(images.group):
+        asked["the groups saved with the split"] = [name or None for name in images.group]
+    return asked
+
+
+def find_groups(dataset: Dataset, pattern: str | None = None, field: str | None = None, repeats: bool = True) -> Groups:
+    """Join by a pattern in the paths or a field of the records, by saved groups and by repeated scenes."""
+    names, scene = group_names(dataset, pattern, field), np.arange(len(dataset.images))
+    if repeats:
+        from seatrial.auditing.repeats import find_repeats
+
+        found = find_repeats(dataset)
+        if found.unreadable:
+            raise InputError(str(found.unreadable[0]))
+        scene = found.scene
+    return groups_of(names, scene)
+
+
+def groups_of(names: dict[str, Names], scene: np.ndarray) -> Groups:
+    joiner = Joiner(len(scene))
+    for keys in (*names.values(), scene.tolist()):
+        joiner.join_equal(keys)
+    return Groups(joiner.numbers(), scene, names)
+
+
+def crossing(sets: np.ndarray, split: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the images whose set (scene or group) is also in an earlier split, and in a later one."""
+    earlier, later = np.zeros(len(sets), bool), np.zeros(len(sets), bool)
+    for place, name in enumerate(SPLITS):
+        shares = np.isin(sets, sets[split == name])
+        later |= shares & np.isin(split, SPLITS[:place])
+        earlier |= shares & np.isin(split, SPLITS[place + 1 :])
+    return earlier, later

@@ -1,0 +1,46 @@
+"""The `seatrial` command. Each module parses, calls one verb of the API, and prints."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from seatrial.cli import audit, compare, demo, predict, report, run, score, split, train
+from seatrial.cli.options import with_shared_options
+from seatrial.messages import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in (run, demo, audit, split, train, predict, score, compare, report):
+    app.command(module.__name__.rpartition(".")[2])(with_shared_options(module.command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"seatrial {version('seatrial')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Which detector is really better on your data, and how sure can you be?"""
+
+
+def main() -> None:
+    try:
+        app(prog_name="seatrial")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}.", file=sys.stderr)
+        sys.exit(2 if error.filename else 1)

@@ -1,0 +1,100 @@
+"""Options that several commands share."""
+
+import inspect
+import re
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from seatrial.messages import InputError
+
+Data = Annotated[Path, Argument(help="A data.yaml, a folder or an annotation file.", show_default=False)]
+Json = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
+Split = Annotated[str | None, Option(metavar="NAME", help="train, val or test.")]
+Seed = Annotated[int, Option(help="The random seed.")]
+Group = Annotated[str | None, Option(metavar="REGEX", help="Its first capture in an image's path names the group.")]
+GroupBy = Annotated[str | None, Option(metavar="FIELD", help="The field of COCO image records that names the group.")]
+Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")]
+
+
+def listed(values: list[str] | str | None) -> list[str]:
+    """The items of options that may be repeated, or hold a list with commas."""
+    return [
+        item.strip() for value in ([values] if isinstance(values, str) else values or []) for item in value.split(",")
+    ]
+
+
+def assignments(values: list[str] | None, form: str) -> dict[str, list[str]]:
+    """NAME=VALUE words. A word without a name belongs to the one before it, as when a shell expands a glob."""
+    found: dict[str, list[str]] = {}
+    name = None
+    for word in values or []:
+        before, sign, after = word.partition("=")
+        if sign and before and not Path(word).exists():
+            name, word = before.strip(), after
+        if name is None:
+            raise InputError(f"Expected {form}, not {word!r}.")
+        found.setdefault(name, []).append(word)
+    return found
+
+
+def loading(
+    names: Annotated[str | None, Option(metavar="A,B", help="Class names, in the order of their ids.")] = None,
+    merge: Annotated[list[str] | None, Option(metavar="NEW=A,B", help="Make one class of several.")] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="A,B", help="Drop these classes' boxes.")] = None,
+    images: Annotated[Path | None, Option(help="The folder of pictures, if not by the annotations.")] = None,
+    image_size: Annotated[str | None, Option(metavar="WxH", help="For YOLO labels without pictures.")] = None,
+) -> dict[str, Any]:
+    size = re.fullmatch(r"([1-9]\d{0,5})(?:\s*[xX,]\s*([1-9]\d{0,5}))?", image_size) if image_size else None
+    if image_size and not size:
+        raise InputError(f"--image-size takes a width and a height such as 640x480, not {image_size!r}.")
+    return {
+        "names": listed(names),
+        "merge": {name: listed(members) for name, members in assignments(merge, "--merge NEW=A,B").items()},
+        "ignore": listed(ignore),
+        "images": images,
+        "image_size": size and (int(size[1]), int(size[2] or size[1])),
+    }
+
+
+def scoring(
+    split: Split = None,
+    confidence: Annotated[float, Option(help="The least score that precision and recall count.")] = 0.25,
+    iou: Annotated[float, Option(help="The overlap that precision and recall ask for.")] = 0.5,
+    max_detections: Annotated[int | None, Option(help="For each class and image. 100, or more if needed.")] = None,
+    category_shift: Annotated[int | None, Option(help="Add this to the predictions' category ids.")] = None,
+) -> dict[str, Any]:
+    return locals()
+
+
+def machine(
+    device: Device = None,
+    compile: Annotated[bool | None, Option(help="By default, when the work is long enough to repay it.")] = None,
+    memory: Annotated[float | None, Option(metavar="GB", min=0, help="For decoded images; the rest stream.")] = None,
+) -> dict[str, Any]:
+    return locals()
+
+
+_BUNDLES: dict[str, Callable[..., dict[str, Any]]] = {"loading": loading, "scoring": scoring, "machine": machine}
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """A parameter named after one of the bundles above stands for that bundle's options, and gets its result."""
+    own = inspect.signature(command).parameters
+    bundles = {name: inspect.signature(_BUNDLES[name]).parameters for name in own if name in _BUNDLES}
+
+    @wraps(command)
+    def expanded(**values: Any) -> None:
+        filled = {name: _BUNDLES[name](**{key: values.pop(key) for key in keys}) for name, keys in bundles.items()}
+        command(**values, **filled)
+
+    parameters = [p for name, p in own.items() if name not in bundles] + [
+        p for b in bundles.values() for p in b.values()
+    ]
+    signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])
+    expanded.__dict__["__signature__"] = signature
+    expanded.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+    return expanded

@@ -1,0 +1,41 @@
+"""Tables held as one array a column."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Every field is an array with one row an item."""
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The rows that a mask or an index array picks."""
+        return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(**{f.name: np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)})
+
+
+def objects(values: Iterable[object]) -> np.ndarray:
+    """A column of Python objects, such as strings of any length."""
+    return np.fromiter(values, object)
+
+
+def rows_by(key: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each key from 0 to `count` - 1, the rows that have it, in order."""
+    order = np.argsort(key, kind="stable")
+    return np.split(order, np.searchsorted(key[order], np.arange(1, count))) if count else []
+
+
+def renumbered(kept: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` rows, its place among the rows `kept` (a mask or indices), or -1."""
+    place = np.full(count, -1, np.int32)
+    place[kept] = np.arange(len(place[kept]))
+    return place

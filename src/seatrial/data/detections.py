@@ -1,0 +1,49 @@
+"""What a detector found."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from seatrial.data.columns import Columns, renumbered
+
+
+@dataclass(frozen=True, eq=False)
+class Detections(Columns):
+    image: np.ndarray  # int32
+    label: np.ndarray  # int32
+    xywh: np.ndarray  # (N, 4) float64, original pixels
+    score: np.ndarray  # float64
+
+    @classmethod
+    def of(cls, image: object = (), label: object = (), xywh: object = (), score: object = ()) -> Self:
+        return cls(
+            np.asarray(image, np.int32),
+            np.asarray(label, np.int32),
+            np.ascontiguousarray(xywh, np.float64).reshape(-1, 4),
+            np.asarray(score, np.float64),
+        )
+
+    def on_images(self, rows: np.ndarray) -> Self:
+        """The counterpart of `Dataset.take`, for a mask of the images."""
+        if rows.all():
+            return self
+        image = renumbered(rows, len(rows))[self.image]
+        return replace(self, image=image).take(image >= 0)
+
+
+class Reference(NamedTuple):
+    """How a predictions file speaks of an image or a class: by id, by name, or both."""
+
+    id: int | str | None
+    name: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Detections as a file gives them: `image` and `label` index the file's own lists."""
+
+    source: str
+    images: list[Reference]
+    categories: list[Reference]
+    detections: Detections

@@ -1,0 +1,31 @@
+"""A hash that changes whenever the images, their order, their labels or their splits do."""
+
+import hashlib
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from seatrial.data.dataset import Dataset
+from seatrial.threads import in_threads
+
+
+@lru_cache(maxsize=1 << 20)
+def _digest(file: Path, *stamp: int) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def file_digest(file: Path | None) -> str:
+    if file is None:
+        return ""
+    status = file.stat()
+    return _digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def fingerprint(dataset: Dataset) -> str:
+    """It does not depend on where the data set lies."""
+    images, boxes = dataset.images, dataset.boxes
+    columns = (images.path, images.id, images.split, boxes.image, boxes.label, boxes.xywh, boxes.area, boxes.counted)
+    content = [dataset.classes.names, dataset.classes.ids, list(in_threads(file_digest, images.file))]
+    return hashlib.sha256(msgspec.json.encode([content, [column.tolist() for column in columns]])).hexdigest()

@@ -1,0 +1,36 @@
+"""Where a model runs, and in what precision."""
+
+import platform
+
+import torch
+
+from seatrial.messages import InputError
+
+
+def pick_device(name: str | None) -> torch.device:
+    """`cpu`, `cuda`, `cuda:1` or `1`. By default the first GPU if there is one."""
+    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
+    known = ["cpu", *(f"cuda:{i}" for i in range(torch.cuda.device_count()))]
+    wanted = {"cuda": "cuda:0"}.get(name, f"cuda:{name}" if name.isdecimal() else name)
+    if wanted not in known:
+        raise InputError(f"There is no device {name!r} here. Choose from {', '.join(known)}.")
+    return torch.device(wanted)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def mixed_precision(device: torch.device, enabled: bool) -> torch.autocast:
+    # A captured graph must not keep casts of weights that have since changed.
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{torch.cpu.get_capabilities().get('cpu_name') or platform.machine()}, {torch.get_num_threads()} threads"

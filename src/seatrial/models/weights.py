@@ -1,0 +1,33 @@
+"""A trained detector, to and from its file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seatrial.messages import InputError
+from seatrial.models.catalog import build
+from seatrial.models.detector import Detector
+from seatrial.store.runs import Card
+from seatrial.store.tensors import read_tensors, write_tensors
+
+
+def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+    return {name: value.detach().cpu().numpy() for name, value in tensors.items()}
+
+
+def save_weights(path: Path, state: Mapping[str, Tensor], card: Card) -> None:
+    write_tensors(path, to_arrays(state), card)
+
+
+def load_weights(path: Path, device: torch.device) -> tuple[Detector, Card]:
+    arrays, card = read_tensors(path, Card)
+    with torch.random.fork_rng([]):
+        model = build(card.model, len(card.classes))
+    try:
+        model.load_state_dict({name: torch.from_numpy(value) for name, value in arrays.items()})
+    except RuntimeError:
+        raise InputError(f"{path}: the tensors do not fit a {card.model} with {len(card.classes)} classes.") from None
+    return model.placed(device).eval(), card

@@ -1,0 +1,99 @@
+"""Verdicts in plain words, for the report and the terminal alike."""
+
+from seatrial.messages import count
+from seatrial.metrics.measures import sign_of
+from seatrial.stats.comparison import Comparison, PairResult
+
+_LABELS = {"map": "mAP50:95", "map50": "mAP50", "map75": "mAP75", "f1": "F1", "macro_f1": "macro F1"}
+
+
+def metric_label(metric: str) -> str:
+    name, _, of_class = metric.partition(":")
+    return _LABELS.get(name, name.replace("map_", "mAP ").replace("_", " ")) + (f" of {of_class}" if of_class else "")
+
+
+def ranking(comparison: Comparison) -> list[str]:
+    return sorted(comparison.models, key=lambda name: -sign_of(comparison.metric) * comparison.models[name].mean)
+
+
+def _listed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def pair_sentence(pair: PairResult, comparison: Comparison) -> str:
+    sign, metric = sign_of(comparison.metric), metric_label(comparison.metric)
+    way = 1 if sign * pair.difference >= 0 else -1
+    ahead, behind = (pair.a, pair.b)[::way]
+    lead = f"{abs(pair.difference):.3f} {metric}"
+    if pair.low is None or pair.high is None or pair.confidence is None:
+        return f"{ahead} leads {behind} by {lead} on these images."
+    low, high = sorted((sign * way * pair.low, sign * way * pair.high))
+    interval = f"{100 * pair.confidence:.4g}% interval {low:.3f} to {high:.3f}"
+    match pair.verdict:
+        case "equivalent":
+            margin = f"{comparison.margin:g} {metric}"
+            return f"{ahead} and {behind} are equivalent: they differ by less than {margin} ({interval})."
+        case "undecided":
+            return f"It is undecided whether {ahead} beats {behind}: its lead of {lead} could be luck ({interval})."
+        case _:
+            return f"{ahead} is better than {behind}, by {lead} ({interval})."
+
+
+def settling_sentence(pair: PairResult) -> str | None:
+    if not (needs := pair.to_settle):
+        return None
+    ways = [
+        f"about {count(number, noun)}{ending}"
+        for number, noun, ending in (
+            (needs.more_seeds, "more seed", " each"),
+            (needs.more_groups, "more test scene", ""),
+        )
+        if number
+    ]
+    if not ways and needs.times_both:
+        ways = [f"about {needs.times_both} times as many seeds and test scenes"]
+    return (
+        f"If that lead is real, {' or '.join(ways)} would settle it."
+        if ways
+        else "No study of a sensible size would settle it."
+    )
+
+
+def headline(comparison: Comparison) -> str:
+    """The one sentence to read."""
+    best, metric = ranking(comparison)[0], metric_label(comparison.metric)
+    score = f"{comparison.models[best].mean:.3f} {metric}"
+    if not comparison.pairs:
+        return f"{best} scores {score}. There is no other entry to compare it with."
+    if comparison.no_verdict:
+        return f"There is no verdict: {comparison.no_verdict}. {best} has the best score, {score}."
+    if len(comparison.pairs) == 1:
+        return pair_sentence(comparison.pairs[0], comparison)
+    rivals: dict[str, list[str]] = {}
+    for pair in comparison.pairs:
+        if best in (pair.a, pair.b):
+            kind = {"equivalent": "equivalent to", "undecided": "not clearly ahead of"}.get(
+                pair.verdict or "", "better than"
+            )
+            rivals.setdefault(kind, []).append(pair.b if pair.a == best else pair.a)
+    clauses = [f"{kind} {_listed(names)}" for kind, names in sorted(rivals.items())]
+    return f"{best} has the best score, {score}. It is {', and '.join(clauses)}."
+
+
+def basis(comparison: Comparison) -> str:
+    """What the verdicts rest on."""
+    runs = sorted({model.runs for model in comparison.models.values()})
+    seeds = count(runs[0], "run") if len(runs) == 1 else f"{runs[0]} to {runs[-1]} runs"
+    groups = f"from {_listed(comparison.group_sources)}" if comparison.group_sources else "each image on its own"
+    folds = f", over {comparison.folds} folds" if comparison.folds > 1 else ""
+    return (
+        f"Based on {seeds} of each entry and {count(comparison.images, 'test image')} "
+        f"in {count(comparison.groups, 'group')} ({groups}){folds}."
+    )
+
+
+def details(comparison: Comparison) -> list[str]:
+    """What the headline leaves unsaid about each pair."""
+    alone = len(comparison.pairs) == 1
+    parts = [(None if alone else pair_sentence(pair, comparison), settling_sentence(pair)) for pair in comparison.pairs]
+    return [" ".join(filter(None, own)) for own in parts if any(own)]

@@ -1,0 +1,185 @@
+"""Comparing models, given each run as a function of the images' weights."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from seatrial.messages import InputError, count, note, suggest
+from seatrial.metrics.measures import sign_of
+from seatrial.records import Record
+from seatrial.stats.resampling import Design, Scorer, bootstrap
+from seatrial.stats.shift import Frequency, Shift
+from seatrial.stats.uncertainty import Sample, estimate
+from seatrial.stats.verdicts import ALPHA, MIN_GROUPS, Settling, Verdict, chance_first, holm, judge, settling
+
+
+class Question(msgspec.Struct, frozen=True):
+    metric: str = "map"
+    baseline: str | None = None
+    margin: Annotated[float, Meta(ge=0)] = 0.01
+    resamples: Annotated[int, Meta(ge=20, le=1_000_000)] = 2000
+    seed: Annotated[int, Meta(ge=0)] = 0
+    looks: Annotated[int, Meta(ge=1)] = 1
+    paired: tuple[tuple[str, ...], ...] = ()
+    """Sets of models whose n-th runs share their weights."""
+
+    def check(self, names: Sequence[str], also: Sequence[str] = ()) -> None:
+        """Every name in the question, and those in `also`, must be among `names`."""
+        for name in filter(None, (self.baseline, *also, *(name for together in self.paired for name in together))):
+            if name not in names:
+                raise InputError(f"There is no entry {name!r}.{suggest(name, names)}")
+
+
+class ModelResult(Record):
+    mean: float
+    sd: float | None
+    """Between seeds."""
+    runs: int
+    scores: list[float]
+    low: float | None = None
+    high: float | None = None
+    chance_first: float | None = None
+    mean_with_leaks: float | None = None
+    shift: Shift | None = None
+    frequency: Frequency | None = None
+
+
+class PairResult(Record):
+    """All but `difference` is None where there can be no verdict."""
+
+    a: str
+    b: str
+    difference: float
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    """Corrected for the number of pairs and of looks."""
+    verdict: Verdict | None = None
+    confidence: float | None = None
+    """Of the interval: 0.95, or more where it is corrected."""
+    seed_share: float | None = None
+    test_share: float | None = None
+    to_settle: Settling | None = None
+
+
+class Comparison(Record, kw_only=True):
+    metric: str
+    models: dict[str, ModelResult]
+    pairs: list[PairResult]
+    images: int
+    groups: int
+    folds: int
+    baseline: str | None
+    margin: float
+    resamples: int
+    looks: int
+    no_verdict: str | None
+    """Why there is no verdict, if there is none."""
+    group_sources: list[str] = msgspec.field(default_factory=list)
+    leaked_images: list[str] = msgspec.field(default_factory=list)
+    """Left out of the scores."""
+    notes: list[str] = msgspec.field(default_factory=list)
+
+
+def obstacle(design: Design, informative: np.ndarray) -> str | None:
+    """Why there can be no verdict, if there can be none. The user is told."""
+    bearing = len(np.unique(design.group[informative]))
+    if design.groups < MIN_GROUPS:
+        reason = f"the test images form only {count(design.groups, 'group')}, and a verdict needs {MIN_GROUPS}"
+    elif bearing < MIN_GROUPS:
+        reason = f"what this metric measures is in only {count(bearing, 'group')}, and a verdict needs {MIN_GROUPS}"
+    elif min(map(len, design.members)) < 2:
+        reason = "a fold holds a single group, so its luck cannot be measured"
+    else:
+        return None
+    note(f"There can be no verdict: {reason}.")
+    return reason
+
+
+def _judge_pairs(pairs: list[PairResult], samples: Mapping[str, Sample], design: Design, question: Question) -> None:
+    differences = []
+    for pair in pairs:
+        a, b = samples[pair.a], samples[pair.b]
+        paired = any(pair.a in together and pair.b in together for together in question.paired)
+        if paired and len(a.scores) != len(b.scores):
+            raise InputError(f"{pair.a} and {pair.b} are paired, but their numbers of distinct runs differ.")
+        differences.append(estimate([a.less(b)] if paired else [a, -b], design.groups, design.folds))
+    tests = holm([difference.p for difference in differences], question.looks)
+    for pair, difference, test in zip(pairs, differences, tests, strict=True):
+        reach = difference.reach(test.alpha)
+        pair.low, pair.high, pair.p, pair.confidence = (
+            pair.difference - reach,
+            pair.difference + reach,
+            test.p,
+            1 - test.alpha,
+        )
+        pair.verdict = judge(difference, test, question.margin, sign_of(question.metric))
+        pair.seed_share = difference.seed_share
+        pair.test_share = None if pair.seed_share is None else 1 - pair.seed_share
+        if pair.verdict == "undecided":
+            pair.to_settle = settling(difference, test.alpha, question.margin, design.groups)
+
+
+def _add_intervals(
+    models: Mapping[str, ModelResult], samples: Mapping[str, Sample], design: Design, question: Question
+) -> None:
+    sign = sign_of(question.metric)
+    upright = [sample if sign > 0 else -sample for sample in samples.values()]
+    means = [estimate([sample], design.groups, design.folds) for sample in upright]
+    chances = chance_first(upright, means, np.random.default_rng(question.seed))
+    floor, ceiling = (-np.inf if question.metric == "mota" else 0.0), (1.0 if sign > 0 else np.inf)
+    for model, mean, chance in zip(models.values(), means, chances.tolist(), strict=True):
+        model.low, model.high = max(model.mean - mean.reach(ALPHA), floor), min(model.mean + mean.reach(ALPHA), ceiling)
+        model.chance_first = chance
+
+
+def compare_runs(
+    runs: Mapping[str, Sequence[Scorer]], design: Design, question: Question, informative: np.ndarray
+) -> Comparison:
+    """`informative` marks the images that the metric depends on, such as those that hold its class."""
+    question.check(list(runs))
+    scores = {name: np.concatenate([design.score(scorer) for scorer in scorers]) for name, scorers in runs.items()}
+    models = {}
+    for name, own in scores.items():
+        if np.isnan(own).any():
+            raise InputError(
+                f"{question.metric} is undefined for {name}: the test images hold no such boxes, "
+                "or a run has no detections to count."
+            )
+        models[name] = ModelResult(
+            float(own.mean()), float(own.std(ddof=1)) if len(own) > 1 else None, len(own), own.tolist()
+        )
+    if single := [name for name, model in models.items() if model.runs == 1]:
+        note(
+            f"With one run of {', '.join(single)}, the luck of the seed is unknown. "
+            "The result speaks of those checkpoints, not of the methods."
+        )
+    baseline = question.baseline
+    names = [(name, baseline) for name in runs if name != baseline] if baseline else list(combinations(runs, 2))
+    pairs = [PairResult(a, b, models[a].mean - models[b].mean) for a, b in names]
+
+    if not (no_verdict := obstacle(design, informative)):
+        resampled = bootstrap(
+            [s for scorers in runs.values() for s in scorers], design, question.resamples, question.seed
+        )
+        by_model = np.split(resampled, np.cumsum([model.runs for model in models.values()])[:-1])
+        samples = {name: Sample(scores[name], own) for name, own in zip(runs, by_model, strict=True)}
+        _add_intervals(models, samples, design, question)
+        _judge_pairs(pairs, samples, design, question)
+    return Comparison(
+        metric=question.metric,
+        models=models,
+        pairs=pairs,
+        images=len(design.group),
+        groups=design.groups,
+        folds=design.folds,
+        baseline=baseline,
+        margin=question.margin,
+        resamples=question.resamples,
+        looks=question.looks,
+        no_verdict=no_verdict,
+    )

@@ -1,0 +1,78 @@
+"""The folder of one training run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from seatrial.files import write_record
+from seatrial.records import Record
+from seatrial.store.format import FORMAT, read_versioned
+
+
+class Card(Record):
+    """Stored inside the weights: all that is needed to use them."""
+
+    model: str
+    classes: list[str]
+    class_ids: list[int]
+    size: int
+    white: float | None
+    """The value that becomes 255 in images with more than 8 bits."""
+    max_boxes: int
+    """The most detections that an image gets."""
+
+
+class Epoch(Record):
+    epoch: int
+    """From 1."""
+    loss: float
+    """The mean for an image."""
+    learning_rate: float
+    validation: dict[str, float | None]
+
+
+class Outcome(Record):
+    seconds: float
+    """Everything from decoding the images to saving the weights, validation included."""
+    images_per_second: float
+    best_epoch: int
+    history: list[Epoch]
+    device: str
+    versions: dict[str, str]
+
+
+class RunRecord(Record, kw_only=True):
+    format: int = FORMAT
+    model: str
+    seed: int
+    recipe: dict[str, Any]
+    data: str
+    """The fingerprint of the data set with its splits."""
+    outcome: Outcome | None = None
+    """None until training has ended."""
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def record_file(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights.safetensors"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    def predictions(self, split: str) -> Path:
+        return self.path / f"predictions-{split}.json"
+
+    def read(self) -> RunRecord | None:
+        return read_versioned(self.record_file, RunRecord) if self.record_file.is_file() else None
+
+    def write(self, record: RunRecord) -> None:
+        write_record(self.record_file, record)
