@@ -85,7 +85,7 @@ def trial(cell, images, gap, rng):
     rows = []
     for m, metric in enumerate(METRICS):
         a, b = (Sample(own[:, m, 0], own[:, m, 1:]) for own in scores)
-        evidence = design.evidence(metric.stakes(scene.truth, np.zeros(len(cell.classes), bool)))
+        evidence = design.evidence(metric.bears_on(scene.truth, np.zeros(len(cell.classes), bool)))
         difference, mean = estimate([a, -b], evidence), estimate([a], evidence)
         verdict = judge(difference, holm([difference.p])[0], margin=0.01, sign=1)
         rows.append(

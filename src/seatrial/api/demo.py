@@ -24,7 +24,7 @@ epochs = 16
 size = 128
 nominal_batch = 16
 warmup_epochs = 1
-close_mosaic = 4
+close_mosaic = 6
 
 [entries.mosaic]
 

@@ -63,7 +63,7 @@ def _place(rng: np.random.Generator, frame: np.ndarray, kind: str, taken: list[n
     layers = [(shadow, rng.uniform(0.02, 0.1)), (body, rng.uniform(0.55, 0.95))]
     if kind == "tyre":
         layers.append((centre + 0.55 * (body - centre), 0.1))
-    exposed = min(rng.uniform(0.15, 1.3), 1)  # the rest is buried in sediment
+    exposed = min(rng.uniform(0.25, 1.4), 1)  # the rest is buried in sediment
     for points, level in layers:
         cover = np.zeros(frame.shape, np.uint8)
         cv2.fillPoly(cover, [np.round((points - 0.5) * 16).astype(np.int32)], 255, cv2.LINE_AA, 4)

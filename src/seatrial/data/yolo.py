@@ -143,7 +143,7 @@ def read_yolo(
     )
     xywh = table[:, 3:] * np.tile(images.size[image_of], 2)
     boxes = Boxes.of(image_of, np.searchsorted(classes.ids, class_ids), xywh, table[:, 1])
-    return Dataset(source, classes, images, boxes, tuple(defects))
+    return Dataset(source, classes, images, boxes.take(images.size[image_of].all(1)), tuple(defects))
 
 
 def write_yolo(dataset: Dataset, folder: Path) -> list[str]:

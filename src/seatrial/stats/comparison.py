@@ -13,7 +13,7 @@ from seatrial.metrics.measures import sign_of
 from seatrial.records import Record
 from seatrial.stats.resampling import Design, Scorer, bootstrap
 from seatrial.stats.shift import Frequency, Shift
-from seatrial.stats.uncertainty import Sample, estimate
+from seatrial.stats.uncertainty import Evidence, Sample, estimate
 from seatrial.stats.verdicts import ALPHA, MIN_GROUPS, Settling, Verdict, chance_first, holm, judge, settling
 
 
@@ -72,6 +72,8 @@ class Comparison(Record, kw_only=True):
     pairs: list[PairResult]
     images: int
     groups: int
+    effective_groups: float
+    """How many equal groups they are worth for this metric."""
     folds: int
     baseline: str | None
     margin: float
@@ -100,14 +102,16 @@ def obstacle(design: Design, informative: np.ndarray) -> str | None:
     return reason
 
 
-def _judge_pairs(pairs: list[PairResult], samples: Mapping[str, Sample], design: Design, question: Question) -> None:
+def _judge_pairs(
+    pairs: list[PairResult], samples: Mapping[str, Sample], evidence: Evidence, question: Question, groups: int
+) -> None:
     differences = []
     for pair in pairs:
         a, b = samples[pair.a], samples[pair.b]
         paired = any(pair.a in together and pair.b in together for together in question.paired)
         if paired and len(a.scores) != len(b.scores):
             raise InputError(f"{pair.a} and {pair.b} are paired, but their numbers of distinct runs differ.")
-        differences.append(estimate([a.less(b)] if paired else [a, -b], design.groups, design.folds))
+        differences.append(estimate([a.less(b)] if paired else [a, -b], evidence))
     tests = holm([difference.p for difference in differences], question.looks)
     for pair, difference, test in zip(pairs, differences, tests, strict=True):
         reach = difference.reach(test.alpha)
@@ -121,15 +125,15 @@ def _judge_pairs(pairs: list[PairResult], samples: Mapping[str, Sample], design:
         pair.seed_share = difference.seed_share
         pair.test_share = None if pair.seed_share is None else 1 - pair.seed_share
         if pair.verdict == "undecided":
-            pair.to_settle = settling(difference, test.alpha, question.margin, design.groups)
+            pair.to_settle = settling(difference, test.alpha, question.margin, groups)
 
 
 def _add_intervals(
-    models: Mapping[str, ModelResult], samples: Mapping[str, Sample], design: Design, question: Question
+    models: Mapping[str, ModelResult], samples: Mapping[str, Sample], evidence: Evidence, question: Question
 ) -> None:
     sign = sign_of(question.metric)
     upright = [sample if sign > 0 else -sample for sample in samples.values()]
-    means = [estimate([sample], design.groups, design.folds) for sample in upright]
+    means = [estimate([sample], evidence) for sample in upright]
     chances = chance_first(upright, means, np.random.default_rng(question.seed))
     floor, ceiling = (-np.inf if question.metric == "mota" else 0.0), (1.0 if sign > 0 else np.inf)
     for model, mean, chance in zip(models.values(), means, chances.tolist(), strict=True):
@@ -162,20 +166,22 @@ def compare_runs(
     names = [(name, baseline) for name in runs if name != baseline] if baseline else list(combinations(runs, 2))
     pairs = [PairResult(a, b, models[a].mean - models[b].mean) for a, b in names]
 
+    evidence = design.evidence(informative)
     if not (no_verdict := obstacle(design, informative)):
         resampled = bootstrap(
             [s for scorers in runs.values() for s in scorers], design, question.resamples, question.seed
         )
         by_model = np.split(resampled, np.cumsum([model.runs for model in models.values()])[:-1])
         samples = {name: Sample(scores[name], own) for name, own in zip(runs, by_model, strict=True)}
-        _add_intervals(models, samples, design, question)
-        _judge_pairs(pairs, samples, design, question)
+        _add_intervals(models, samples, evidence, question)
+        _judge_pairs(pairs, samples, evidence, question, design.groups)
     return Comparison(
         metric=question.metric,
         models=models,
         pairs=pairs,
         images=len(design.group),
         groups=design.groups,
+        effective_groups=evidence.groups,
         folds=design.folds,
         baseline=baseline,
         margin=question.margin,

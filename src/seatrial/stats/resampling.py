@@ -9,6 +9,7 @@ import numpy as np
 from seatrial.data.columns import rows_by
 from seatrial.metrics.measures import defined_mean
 from seatrial.progress import tracked
+from seatrial.stats.uncertainty import Evidence
 from seatrial.threads import in_threads
 
 Scorer = Callable[[np.ndarray], np.ndarray]
@@ -42,6 +43,15 @@ class Design:
     def members(self) -> list[np.ndarray]:
         """The groups of each fold."""
         return [np.unique(self.group[rows]) for rows in rows_by(self.fold, self.folds)]
+
+    def evidence(self, informative: np.ndarray) -> Evidence:
+        """How many equal groups these are worth (Kish's effective size), by their images in this mask.
+
+        A few long videos among many stills carry the score, and tell no more than a few groups can.
+        """
+        sizes = np.bincount(self.group, informative)
+        worth = [max(sizes[own].sum() ** 2 / max((sizes[own] ** 2).sum(), 1), 2) for own in self.members]
+        return Evidence(float(sum(worth)), self.folds)
 
     def resample(self, rng: np.random.Generator, lanes: int) -> np.ndarray:
         """(images, lanes) times that each image is drawn. Groups are drawn within their fold."""

@@ -25,6 +25,11 @@ class Sample(NamedTuple):
         return Sample(self.scores - other.scores, self.resampled - other.resampled)
 
 
+class Evidence(NamedTuple):
+    groups: float
+    folds: int = 1
+
+
 class SeedPart(NamedTuple):
     seeds: int
     variance: float
@@ -87,10 +92,11 @@ class Estimate:
         )
 
 
-def estimate(samples: Sequence[Sample], groups: int, folds: int = 1) -> Estimate:
+def estimate(samples: Sequence[Sample], evidence: Evidence) -> Estimate:
     """The sum of the samples' means: one sample for a model's score, `[a, -b]` for a difference."""
     usable = ~np.isnan(sum(sample.resampled.sum(0) for sample in samples))
     resampled = [sample.resampled[:, usable] for sample in samples]
+    groups, folds = evidence
     inflation = groups / (groups - folds)
     parts = tuple(
         SeedPart(
