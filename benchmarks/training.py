@@ -51,7 +51,7 @@ def train_ours(data, out, seed, options):
 
 
 def train_peer(data, out, seed, options, threads):
-    """Left alone, Ultralytics keeps one core free. Given `threads`, it uses that many."""
+    """The seconds to the end of each epoch. Left alone, Ultralytics keeps a core free; `threads` overrides that."""
     os.environ.update(YOLO_OFFLINE="true", YOLO_VERBOSE="false", YOLO_CONFIG_DIR=str(out.parent))
     import torch
     from ultralytics import YOLO
@@ -85,7 +85,7 @@ def train_peer(data, out, seed, options, threads):
     names = list(peer.names.values())
     card = Card(MODEL, names, list(range(len(names))), options.size, white=None, max_boxes=300)
     save_weights(out / "weights.safetensors", peer.model.float().state_dict(), card)
-    return saved[-1] - started
+    return [moment - started for moment in saved]
 
 
 def alone(function, *arguments):
@@ -106,10 +106,10 @@ def measure(work, options):
     seconds = {"seatrial": [], "ultralytics": []}
     for seed in range(options.seeds):
         seconds["seatrial"].append(alone(train_ours, data, work / f"seatrial{seed}", seed, options))
-        seconds["ultralytics"].append(alone(train_peer, data, work / f"ultralytics{seed}", seed, options, cores()))
+        seconds["ultralytics"].append(alone(train_peer, data, work / f"ultralytics{seed}", seed, options, cores())[-1])
         print(f"Seed {seed}: {', '.join(f'{n} {s[-1]:.0f} s' for n, s in seconds.items())}", file=sys.stderr)
-    if options.default_threads:
-        seconds["ultralytics, default threads"] = [alone(train_peer, data, work / "default", 0, options, None)]
+    brief = argparse.Namespace(**{**vars(options), "epochs": 4})
+    ends = alone(train_peer, data, work / "default", 0, brief, None)
 
     for run in [*work.glob("seatrial*"), *work.glob("ultralytics*")]:
         seatrial.predict(run, truth, run / "test.json", split="test")
@@ -117,20 +117,20 @@ def measure(work, options):
     group = None if options.data else r"(\w+/line\d+)"
     for metric in ("map50", "map"):
         print_comparison(seatrial.compare(truth, models, metric=metric, split="test", group=group))
-    images = options.epochs * truth.in_split("train").sum()
-    for name, times in seconds.items():
-        ratio = statistics.mean(times) / statistics.mean(seconds["seatrial"])
-        print(f"{name}: {images / statistics.mean(times):.1f} images a second; {ratio:.2f} times seatrial's time")
+    epochs = {name: statistics.mean(times) / options.epochs for name, times in seconds.items()}
+    epochs["ultralytics with its own thread count (epochs 2 to 4 of one run)"] = (ends[-1] - ends[0]) / 3
+    for name, epoch in epochs.items():
+        speed = truth.in_split("train").sum() / epoch
+        print(f"{name}: {speed:.1f} images a second; {epoch / epochs['seatrial']:.2f} times seatrial's time")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--size", type=int, default=128)
-    parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--epochs", type=int, default=40)
     parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--nominal-batch", type=int, default=16)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--default-threads", action="store_true", help="also time the peer with its own thread count")
     with tempfile.TemporaryDirectory() as scratch:
         measure(Path(scratch), parser.parse_args())

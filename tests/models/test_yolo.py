@@ -2,9 +2,9 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from seatrial.models.catalog import NAMES, build  # noqa: E402
-from seatrial.models.detector import Targets  # noqa: E402
-from seatrial.models.yolo.ciou import ciou  # noqa: E402
+from seatrial.models.catalog import NAMES, build
+from seatrial.models.detector import Targets
+from seatrial.models.yolo.ciou import ciou
 
 PARAMETERS = {
     "yolov8": [3_157_200, 11_166_560, 25_902_640, 43_691_520, 68_229_648],

@@ -44,7 +44,9 @@ def examine(dataset: Dataset, groups: Groups, unreadable: list[Defect], size: in
     classes, splits = composition.class_makeup(dataset), composition.makeup_by_split(dataset)
     counts = [makeup.boxes for makeup in classes.values() if makeup.boxes]
     relative, per_image = composition.relative_areas(dataset), dataset.boxes_per_image()
-    unlabelled = int(sum(file is None for file in images.label_file))
+    broken = {defect.file for defect in dataset.defects if defect.fatal}
+    empty = (per_image == 0) & [not (file and str(file) in broken) for file in images.file]
+    unlabelled = np.array([file is None for file in images.label_file])
     repeats = [rows for rows in rows_by(groups.scene, groups.scene.max() + 1) if len(rows) > 1]
     leaked = crossing(groups.scene, images.split)[0]
     defects = {(d.file, d.line or 0, d.problem): d for d in (*dataset.defects, *unreadable, *label_defects(dataset))}
@@ -56,8 +58,8 @@ def examine(dataset: Dataset, groups: Groups, unreadable: list[Defect], size: in
         sizes=composition.tallies(SIZES, boxes.size_class),
         splits=splits,
         split_distances=composition.split_distances(splits),
-        empty_images=int((per_image == 0).sum()) - unlabelled,
-        unlabelled_images=unlabelled,
+        empty_images=int((empty & ~unlabelled).sum()),
+        unlabelled_images=int(unlabelled.sum()),
         boxes_per_image=composition.spread(per_image),
         short_side=composition.spread(boxes.xywh[:, 2:].min(1, initial=np.inf)),
         relative_area=composition.spread(relative),

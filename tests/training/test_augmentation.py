@@ -1,0 +1,67 @@
+import pytest
+
+torch = pytest.importorskip("torch")
+
+import cv2
+import numpy as np
+from making import ground, picture, write
+
+import seatrial
+from seatrial.data.images import read_fitted
+from seatrial.training.augmentation import Augmenter
+from seatrial.training.bank import Bank
+from seatrial.training.recipe import Recipe
+from seatrial.training.warp import pack, warp
+
+SHAPES = [(64, 64), (128, 70), (40, 90), (200, 150), (64, 20)]
+PLAIN = {"hue": 0, "saturation": 0, "brightness": 0}
+
+
+def batch(folder, pictures, labels, seed, mosaic=True, budget=1e9, **settings):
+    for number, pixels in enumerate(pictures):
+        write(picture(folder / f"{number}.png", pixels).with_suffix(".txt"), labels)
+    dataset, recipe = seatrial.load(folder), Recipe(size=64, flip_ud=0.5, **settings)
+    bank = Bank(dataset.pictures(), dataset.images.size, 64, None, torch.device("cpu"), budget)
+    augmenter = Augmenter(dataset, recipe)
+    layout = augmenter.layout(np.arange(len(pictures)), np.random.default_rng(seed), mosaic)
+    tiles, frames = pack(layout, bank.fetch(layout.rows), bank.sizes)
+    return dataset, layout, warp(bank.pixels, tiles, frames, 64).permute(0, 2, 3, 1).numpy(), augmenter.targets(layout)
+
+
+@pytest.mark.parametrize("budget", [1e9, 0], ids=["resident", "streamed"])
+@pytest.mark.parametrize("mosaic", [True, False])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_warp_equals_pasting_warping_and_recolouring_with_opencv(tmp_path, seed, mosaic, budget):
+    pictures = [ground(number, *shape) for number, shape in enumerate(SHAPES)]
+    dataset, layout, images, _ = batch(tmp_path, pictures, "", seed, mosaic, budget, hue=0.3)
+    for b, image in enumerate(images):
+        side = layout.canvas[b, 0]
+        canvas = np.full((side + 256, side + 256, 3), 114, np.float32)
+        for row, (x, y) in list(zip(layout.rows[b], layout.corners[b] + 128, strict=True))[: 4 if mosaic else 1]:
+            tile = read_fitted(dataset.images.file[row], 64, None)[0]
+            canvas[y : y + tile.shape[0], x : x + tile.shape[1]] = tile
+        matrix = np.column_stack([np.diag(layout.gain[b]), layout.offset[b] + (layout.gain[b] - 1) / 2])
+        moved = cv2.warpAffine(canvas[128:-128, 128:-128], matrix, (64, 64), borderValue=(114, 114, 114))
+        hsv = cv2.cvtColor(moved / 255, cv2.COLOR_RGB2HSV)
+        hsv[..., 0] = (hsv[..., 0] + 360 * layout.colour[b, 0]) % 360
+        hsv[..., 1:] = (hsv[..., 1:] * layout.colour[b, 1:]).clip(0, 1)
+        # Some OpenCV builds round sampling positions to 1/32 px.
+        np.testing.assert_allclose(image, cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), atol=0.05)
+        assert np.abs(image - cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)).mean() < 0.004
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_boxes_stay_on_their_objects(tmp_path, seed):
+    pictures = [np.zeros((height, width, 3), np.uint8) for width, height in [(80, 80), (160, 80), (40, 80)]]
+    for pixels in pictures:
+        height, width = pixels.shape[:2]
+        pixels[height // 5 : height // 2, width * 2 // 5 : width * 4 // 5] = 255
+    line = "0 0.6 0.35 0.4 0.3\n"
+    _, _, images, targets = batch(tmp_path, pictures, line * 2, seed, mosaic=seed > 1, **PLAIN)
+    assert targets[..., 5].any()
+    for image, own in zip(images, targets, strict=True):
+        _, _, regions, _ = cv2.connectedComponentsWithStats((image[..., 0] > 0.5).astype(np.uint8))
+        bright = np.column_stack([regions[1:, :2], regions[1:, :2] + regions[1:, 2:4]])
+        assert own[:, 5].sum() <= len(bright)  # the repeated line gives one box
+        for box in own[own[:, 5] > 0, :4]:
+            assert np.abs(bright - box).max(1).min() <= 1.5

@@ -1,0 +1,65 @@
+import pytest
+
+torch = pytest.importorskip("torch")
+
+import copy
+import math
+
+import numpy as np
+from torch import nn
+
+from seatrial.training.loop import _batches
+from seatrial.training.optimiser import Optimiser
+from seatrial.training.recipe import Recipe
+from seatrial.training.schedule import Rates, Schedule
+
+
+@pytest.mark.parametrize("adam", [False, True])
+def test_updates_equal_torch_optim(adam):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(3, 5, 3, bias=False), nn.BatchNorm2d(5), nn.SiLU(), nn.Conv2d(5, 2, 1))
+    twin = copy.deepcopy(model)
+    ours = Optimiser(model.to(memory_format=torch.channels_last), adam, weight_decay=0.05)
+    groups = [
+        {"params": [twin[0].weight, twin[3].weight], "weight_decay": 0.05},
+        {"params": [twin[1].weight], "weight_decay": 0},
+        {"params": [twin[1].bias, twin[3].bias], "weight_decay": 0},
+    ]
+    oracle = torch.optim.AdamW(groups) if adam else torch.optim.SGD(groups, momentum=0.9, nesterov=True)
+    average = copy.deepcopy(twin.state_dict())
+    for number in range(1, 7):
+        rates = Rates(0.01 * number, 0.1 / number, 0.9 if adam else 0.8 + 0.02 * number, 2)
+        for images in torch.randn(2, 4, 3, 6, 6):
+            gain = 10.0 ** (number % 3 - 2)  # some updates are clipped and some are not
+            ours.accumulate(gain * model(images).square().sum())
+            (gain * twin(images).square().sum()).backward()
+        ours.knobs.copy_(ours.knobs_for(rates, 500 * number).index_fill(0, torch.tensor(3), number))
+        ours.update()
+        for group, rate in zip(oracle.param_groups, (rates.weights, rates.weights, rates.biases), strict=True):
+            group.update(lr=rate, momentum=rates.momentum)
+        nn.utils.clip_grad_norm_(twin.parameters(), 10)
+        oracle.step()
+        oracle.zero_grad()
+        kept = 0.9999 * (1 - math.exp(-500 * number / 2000))
+        average = {name: kept * average[name] + (1 - kept) * value for name, value in twin.state_dict().items()}
+    torch.testing.assert_close(model.state_dict(), twin.state_dict(), atol=1e-5, rtol=1e-4)
+    for name, value in ours.average.state_dict().items():
+        if value.is_floating_point():
+            torch.testing.assert_close(value, average[name], atol=1e-5, rtol=1e-4)
+
+
+def test_the_default_schedule():
+    short, long = Schedule(Recipe(), 640, classes=1), Schedule(Recipe(), 6401, classes=1)
+    assert (short.adam, short.peak, long.adam, long.peak) == (True, 0.002, False, 0.01)
+    assert long.rates(0, 0) == (0, 0.1, 0.8, 1)
+    assert long.rates(50, 20_000) == pytest.approx((0.00505, 0.00505, 0.937, 4))
+    assert [short.mosaic(epoch) for epoch in (89, 90)] == [True, False]
+    assert Schedule(Recipe(batch=48), 640, 1).weight_decay == pytest.approx(0.0005 * 48 / 64)
+
+
+def test_batches_are_full_and_use_every_image_equally():
+    schedule = Schedule(Recipe(batch=4), 10, classes=1)
+    drawn = np.concatenate([_batches(schedule, 1, epoch) for epoch in range(6)])
+    assert drawn.shape == (15, 4)
+    assert (np.sort(drawn.reshape(6, 10), 1) == np.arange(10)).all()
+    assert not np.array_equal(_batches(schedule, 1, 1), _batches(schedule, 2, 0))

@@ -1,0 +1,84 @@
+import pytest
+
+torch = pytest.importorskip("torch")
+
+import numpy as np
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import seatrial
+from seatrial.models.catalog import build
+from seatrial.training.material import Material
+from seatrial.training.optimiser import Optimiser
+from seatrial.training.recipe import Machine, Recipe
+from seatrial.training.step import Step
+
+
+def step_for(survey, device="cpu", compiled=False, **settings):
+    dataset = seatrial.load(survey)
+    dataset = dataset.with_images(split=np.array(["train"] * 48 + ["val"] * 12, object))
+    material = Material(dataset, "yolo11n", Recipe(size=64, batch=4, **settings), Machine(device))
+    torch.manual_seed(0)
+    model = build("yolo11n", 2).placed(material.device)
+    return Step(model, Optimiser(model, adam=False, weight_decay=0.0005), material, compiled)
+
+
+def advance(step, number):
+    step.loss_sum.zero_()
+    step.learn(step.material.augmenter.layout(np.arange(4) + 4 * number, np.random.default_rng(number), True))
+    step.update(step.material.schedule.rates(0, number), number + 1)
+    return step.loss_sum.item()
+
+
+class Recorder(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.calls.append((operation, [a.shape if isinstance(a, torch.Tensor) else None for a in args]))
+        return operation(*args, **(kwargs or {}))
+
+
+class Recorded:
+    """Stands where a CUDA graph would, and keeps what each call did."""
+
+    def __init__(self, work):
+        self.work, self.runs = work, []
+
+    def __call__(self):
+        with Recorder() as recorder:
+            self.work()
+        self.runs.append(recorder.calls)
+
+
+def test_a_step_has_fixed_shapes_and_reads_nothing_back(survey, monkeypatch):
+    monkeypatch.setattr(Step, "_replayable", lambda self, work: Recorded(work))
+    step = step_for(survey)
+    step.padding = step.material.augmenter.usual_padding(4)
+    for number in range(3):
+        advance(step, number)
+    for part in (step._learn, step._update):
+        assert part.runs[0] == part.runs[1] == part.runs[2]
+        names = {str(operation).split(".")[1] for operation, _ in part.runs[0]}
+        assert names.isdisjoint({"_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "is_nonzero"})
+
+
+def test_padding_grows_rather_than_drop_a_box(survey):
+    padded, exact = step_for(survey, precision="float32"), step_for(survey, precision="float32")
+    padded.padding = 1
+    assert advance(padded, 0) == pytest.approx(advance(exact, 0), rel=1e-4)
+    assert padded.padding >= exact._inputs[-1].shape[1] > 1
+
+
+def test_bfloat16_gives_nearly_the_same_loss(survey):
+    losses = [advance(step_for(survey, precision=precision), 0) for precision in ("float32", "bfloat16")]
+    assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.15)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("compiled", [False, True])
+def test_replayed_graphs_follow_the_cpu(survey, compiled):
+    settings = {"precision": "float32", "learning_rate": 1e-4, "warmup_epochs": 0}
+    on_cpu, on_gpu = step_for(survey, **settings), step_for(survey, "cuda", compiled, **settings)
+    for number in range(8):
+        assert advance(on_gpu, number) == pytest.approx(advance(on_cpu, number), rel=0.05)
