@@ -10,15 +10,15 @@ comparison is of training alone.
 
 import argparse
 import json
-import multiprocessing
 import os
 import shutil
 import statistics
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from isolation import alone
 
 import seatrial
 from seatrial.cli.printing import print_comparison
@@ -50,6 +50,16 @@ def train_ours(data, out, seed, options):
     return result.seconds
 
 
+def same_start(trainer):
+    """The peer gets seatrial's `small_start`, so that the recipe is one and the same."""
+    from seatrial.models.catalog import build
+
+    ours = build(MODEL, trainer.model.nc, small_start=True).state_dict()
+    biases = {name: value for name, value in ours.items() if ".cv2." in name and name.endswith(".2.bias")}
+    for model in (trainer.model, trainer.ema.ema):
+        assert len(biases) == 3 and not model.load_state_dict(biases, strict=False).unexpected_keys
+
+
 def train_peer(data, out, seed, options, threads):
     """The seconds to the end of each epoch. Left alone, Ultralytics keeps a core free; `threads` overrides that."""
     os.environ.update(YOLO_OFFLINE="true", YOLO_VERBOSE="false", YOLO_CONFIG_DIR=str(out.parent))
@@ -62,6 +72,7 @@ def train_peer(data, out, seed, options, threads):
     on_gpu, saved = torch.cuda.is_available(), []
     peer = YOLO(f"{MODEL}.yaml")
     peer.add_callback("on_model_save", lambda trainer: saved.append(time.monotonic()))
+    peer.add_callback("on_train_start", same_start)
     if threads and not on_gpu:
         peer.add_callback("on_train_start", lambda trainer: torch.set_num_threads(threads))
     started = time.monotonic()
@@ -86,11 +97,6 @@ def train_peer(data, out, seed, options, threads):
     card = Card(MODEL, names, list(range(len(names))), options.size, white=None, max_boxes=300)
     save_weights(out / "weights.safetensors", peer.model.float().state_dict(), card)
     return [moment - started for moment in saved]
-
-
-def alone(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def measure(work, options):
@@ -128,7 +134,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--size", type=int, default=128)
-    parser.add_argument("--epochs", type=int, default=40)
+    parser.add_argument("--epochs", type=int, default=25)
     parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--nominal-batch", type=int, default=16)
     parser.add_argument("--seeds", type=int, default=3)

@@ -8,6 +8,7 @@ from seatrial.messages import InputError
 if TYPE_CHECKING:
     from seatrial.api.audit import audit
     from seatrial.api.compare import compare
+    from seatrial.api.convert import convert
     from seatrial.api.demo import demo
     from seatrial.api.load import load
     from seatrial.api.load_predictions import load_predictions
@@ -22,6 +23,7 @@ __all__ = [
     "InputError",
     "audit",
     "compare",
+    "convert",
     "demo",
     "load",
     "load_predictions",

@@ -16,6 +16,7 @@ PathLike = str | os.PathLike[str]
 Kind = TypeVar("Kind")
 
 MAX_TEXT_BYTES = 4 << 30
+MAX_LABEL_BYTES = 64 << 20
 MAX_SETTINGS_BYTES = 4 << 20
 
 
@@ -114,6 +115,11 @@ def new_folder(folder: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def require_outside(folder: Path, source: Path) -> None:
+    if source.is_dir() and folder.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"{folder}: this lies inside {source}, which would then hold each image twice.")
+
+
 def require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: this exists already and is not an empty folder. Choose another --out.")
+        raise InputError(f"{folder}: this exists already, and is not an empty folder. Choose another --out.")

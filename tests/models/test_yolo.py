@@ -98,3 +98,9 @@ def test_starting_biases_match_the_peer():
     for name, value in build("yolo11n", 3).state_dict().items():
         if name.endswith((".2.bias", "dfl.conv.weight")):
             torch.testing.assert_close(value, peer.state_dict()[name])
+
+
+@pytest.mark.parametrize(("small_start", "sides"), [(False, [120, 240, 480]), (True, [25, 94, 480])])
+def test_the_first_boxes(small_start, sides):
+    boxes = build("yolo11n", 1, small_start).eval().propose(torch.zeros(1, 3, 64, 64)).boxes_xyxy[0, [0, 64, 80]]
+    assert (boxes[:, 2] - boxes[:, 0]).tolist() == pytest.approx(sides, rel=0.03)

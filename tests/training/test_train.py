@@ -56,11 +56,15 @@ def test_the_best_epoch_is_kept_and_patience_stops_the_run(survey, tmp_path, mon
         return {"map": 0.1, "map50": next(scores)}
 
     monkeypatch.setattr(Material, "validate", scripted)
-    result = seatrial.train(survey, "yolov8n", tmp_path, **(QUICK | {"epochs": 9, "batch": 32}), patience=2, select="map50")
+    result = seatrial.train(
+        survey, "yolov8n", tmp_path, **(QUICK | {"epochs": 9, "batch": 32}), patience=2, select="map50"
+    )
     assert (result.best_epoch, result.epochs) == (5, 7)
     from seatrial.models.weights import load_weights
 
-    assert torch.equal(next(load_weights(tmp_path / "weights.safetensors", torch.device("cpu"))[0].parameters()), states[4])
+    assert torch.equal(
+        next(load_weights(tmp_path / "weights.safetensors", torch.device("cpu"))[0].parameters()), states[4]
+    )
     with pytest.raises(InputError, match="other settings"):
         seatrial.train(survey, "yolov8n", tmp_path, **QUICK)
 

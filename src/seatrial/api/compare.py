@@ -1,16 +1,17 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 
-from seatrial.api.load_predictions import load_predictions
-from seatrial.auditing.groups import crossing, find_groups
-from seatrial.data.align import align, choose_split, splits_covered
+from seatrial.api.tasks import BoxTask, Source, Task, box_task, path_of, recognised
+from seatrial.auditing.groups import Groups, crossing, find_groups
+from seatrial.data.align import choose_split, splits_covered
 from seatrial.data.dataset import Dataset
 from seatrial.data.detections import Predictions
-from seatrial.data.loading import Data, LoadOptions, load_sound
-from seatrial.files import PathLike, matching_paths
+from seatrial.data.loading import Data, LoadOptions
+from seatrial.data.mask_classes import Colour
+from seatrial.files import matching_paths
 from seatrial.messages import InputError, collected_notes
 from seatrial.metrics.matching import Rules
 from seatrial.metrics.measures import Metric
@@ -18,27 +19,50 @@ from seatrial.settings import convert
 from seatrial.stats.box_comparison import Run, Trial, compare_boxes
 from seatrial.stats.comparison import Comparison, Question
 
-Runs = Predictions | PathLike | Sequence[Predictions | PathLike]
+Runs = Source | Sequence[Source]
+Sources = Mapping[str, list[Source]]
 
 
-def _aligned(runs: Runs, truth: Dataset, split: str | None, shift: int | None) -> list[Run]:
-    items = [runs] if isinstance(runs, str) or not isinstance(runs, Sequence) else runs
-    sources = [
-        one for item in items for one in ([item] if isinstance(item, Predictions) else matching_paths(Path(item)))
-    ]
-    if not sources:
-        raise InputError("A model has no runs. Give at least one file of predictions for each.")
-    return [Run(given.source, align(given, truth, split, shift)) for given in map(load_predictions, sources)]
+def _expanded(models: Mapping[str, Runs]) -> Sources:
+    sources: dict[str, list[Source]] = {name: [] for name in models}
+    for name, runs in models.items():
+        for run in [runs] if isinstance(runs, str) or not isinstance(runs, Sequence) else runs:
+            sources[name] += [run] if isinstance(run, Predictions) else matching_paths(Path(run))
+        if not sources[name]:
+            raise InputError(f"{name} has no runs. Give at least one file of predictions.")
+    return sources
+
+
+def _validation_runs(
+    boxes: BoxTask, given: Sources, runs: dict[str, list[Run]], tested: np.ndarray
+) -> dict[str, list[Run]]:
+    """Those that were given, and the tested runs themselves where they cover the val split too."""
+    truth, found = boxes.truth, {}
+    if truth.images.split[tested][0] == "test":
+        found = {name: own for name, own in runs.items() if all("val" in splits_covered(r.found, truth) for r in own)}
+    for name, sources in given.items():
+        found[name] = [Run(*boxes.aligned(source, "val")) for source in sources]
+        choose_split(truth, found[name], "val")
+    return found
+
+
+def _trial(truth: Dataset, tested: np.ndarray, groups: Groups) -> Trial:
+    leaked = tested & crossing(groups.scene, truth.images.split)[0]
+    if np.array_equal(leaked, tested):
+        raise InputError(
+            f"{truth.source}: every test image shows a scene of an earlier split. "
+            "Retrain on splits from `seatrial split`, or pass --no-repeats to compare all the same."
+        )
+    return Trial(truth, tested, leaked, groups.number, groups.sources(tested & ~leaked))
 
 
 def compare(
     truth: Data,
     models: Mapping[str, Runs],
     *,
-    metric: str = "map",
+    metric: str | None = None,
     baseline: str | None = None,
     margin: float = 0.01,
-    split: str | None = None,
     group: str | None = None,
     group_by: str | None = None,
     repeats: bool = True,
@@ -47,38 +71,47 @@ def compare(
     looks: int = 1,
     resamples: int = 2000,
     seed: int = 0,
+    split: str | None = None,
+    task: Task | None = None,
     confidence: float = Rules.confidence,
     iou: float = Rules.iou,
     max_detections: int | None = None,
+    overlap: Literal["rotated", "probiou"] | None = None,
     category_shift: int | None = None,
+    colours: Mapping[str, Colour] | None = None,
     **options: Unpack[LoadOptions],
 ) -> Comparison:
-    """Say which model is better and how sure that is. Each model has one predictions file, or glob, a seed."""
-    asked = {"metric": metric, "baseline": baseline, "margin": margin, "resamples": resamples, "seed": seed}
-    question = convert({**asked, "looks": looks, "paired": paired}, Question, "compare")
+    """Say which model is better and how sure that is. Each model has one set of predictions for each seed.
+
+    The metric is `map` for boxes, `miou` for masks and `hota` for tracks unless one is named.
+    """
     if len(models) < 2:
         raise InputError("Give at least two models to compare, as NAME=GLOB.")
-    question.check(list(models), also=list(validation or ()))
+    sources, on_val = _expanded(models), _expanded(validation or {})
+    every = [source for own in (*sources.values(), *on_val.values()) for source in own]
+    kind = recognised(task, truth, every[0])
+    metric = metric or {"masks": "miou", "tracks": "hota"}.get(kind or "", "map")
+    asked = {"metric": metric, "baseline": baseline, "margin": margin, "resamples": resamples, "seed": seed}
+    question = convert({**asked, "looks": looks, "paired": paired}, Question, "compare")
+    question.check(list(models), also=list(on_val))
     with collected_notes() as notes:
-        dataset = load_sound(truth, **options)
-        Metric.parse(metric, dataset.classes)
-        runs = {name: _aligned(own, dataset, split, category_shift) for name, own in models.items()}
-        tested = choose_split(dataset, [run for own in runs.values() for run in own], split)
-        on_val = {}
-        if "val" in dataset.splits and dataset.images.split[tested][0] == "test":
-            on_val = {n: own for n, own in runs.items() if all("val" in splits_covered(r.found, dataset) for r in own)}
-        for name, given in (validation or {}).items():
-            on_val[name] = _aligned(given, dataset, "val", category_shift)
-            choose_split(dataset, on_val[name], "val")
+        if kind in ("masks", "tracks"):
+            from seatrial.stats.count_comparison import compare_masks, compare_tracks
 
-        groups = find_groups(dataset, group, group_by, repeats)
-        leaked = tested & crossing(groups.scene, dataset.images.split)[0]
-        if np.array_equal(leaked, tested):
-            raise InputError(
-                f"{dataset.source}: every test image shows a scene of an earlier split. "
-                "Retrain on splits from `seatrial split`, or pass --no-repeats to compare all the same."
-            )
-        trial = Trial(dataset, tested, leaked, groups.number, groups.sources(tested & ~leaked))
-        result = compare_boxes(trial, runs, question, Rules(confidence, iou, max_detections), on_val)
+            if split or group_by or validation:
+                raise InputError(f"--split, --group-by and --validation are for boxes, and these are {kind}.")
+            paths = {name: list(map(path_of, own)) for name, own in sources.items()}
+            if kind == "masks":
+                result = compare_masks(path_of(truth), paths, question, group, colours, options)
+            else:
+                result = compare_tracks(path_of(truth), paths, question, group, iou)
+        else:
+            boxes = box_task(truth, every, kind, overlap, category_shift, options)
+            dataset, rules = boxes.truth, Rules(confidence, iou, max_detections, boxes.overlap)
+            Metric.parse(metric, dataset.classes)
+            runs = {name: [Run(*boxes.aligned(source, split)) for source in own] for name, own in sources.items()}
+            tested = choose_split(dataset, [run for own in runs.values() for run in own], split)
+            trial = _trial(dataset, tested, find_groups(dataset, group, group_by, repeats))
+            result = compare_boxes(trial, runs, question, rules, _validation_runs(boxes, on_val, runs, tested))
     result.notes = notes
     return result

@@ -10,8 +10,8 @@ from seatrial.auditing.splitting import SplitSettings, make_splits
 from seatrial.data.dataset import SPLITS
 from seatrial.data.loading import Data, LoadOptions, load_sound
 from seatrial.data.saving import save_splits
-from seatrial.files import PathLike, absolute, new_folder, require_empty
-from seatrial.messages import InputError, collected_notes, count, note
+from seatrial.files import PathLike, new_folder, require_empty, require_outside
+from seatrial.messages import collected_notes, count, note
 from seatrial.records import Record
 from seatrial.settings import convert
 from seatrial.stats.verdicts import MIN_GROUPS
@@ -49,8 +49,7 @@ def split(
     require_empty(folder)
     with collected_notes() as notes:
         dataset = load_sound(data, **options)
-        if dataset.source.is_dir() and absolute(folder).is_relative_to(absolute(dataset.source)):
-            raise InputError(f"{folder}: this lies inside {dataset.source}, which would then hold each image twice.")
+        require_outside(folder, dataset.source)
         groups = find_groups(dataset, group, group_by)
         made = make_splits(dataset, groups, settings)
         parts = {name: made[0] == name for name in SPLITS}

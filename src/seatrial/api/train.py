@@ -1,10 +1,10 @@
 from pathlib import Path
 from typing import Any
 
+from seatrial.api.load_predictions import load_predictions
 from seatrial.auditing.splitting import SplitSettings
 from seatrial.data.align import align
 from seatrial.data.loading import Data, LoadOptions, load_sound
-from seatrial.data.reading import read_predictions
 from seatrial.files import PathLike
 from seatrial.messages import InputError, collected_notes
 from seatrial.metrics.matching import Rules
@@ -56,7 +56,7 @@ def train(
             [dataset] = protocol.folds
             outcome = Trainer(dataset, model, recipe, Machine(device, compile, memory)).complete(seed, folder, model)
             protocol.save(folder.path / "split.json")
-        found = align(read_predictions(folder.predictions("val")), dataset, "val")
+        found = align(load_predictions(folder.predictions("val")), dataset, "val")
         validation = score_images(dataset, found, dataset.in_split("val"), Rules())
     return Training(
         images_per_second=outcome.images_per_second,

@@ -59,7 +59,9 @@ class AtResolution(Record):
 
 
 def spread(values: np.ndarray) -> Spread | None:
-    return Spread(*np.quantile(values, [0, 0.1, 0.5, 0.9, 1]).tolist(), float(values.mean())) if len(values) else None
+    return (
+        Spread(*np.append(np.quantile(values, [0, 0.1, 0.5, 0.9, 1]), values.mean()).tolist()) if len(values) else None
+    )
 
 
 def tallies(names: tuple[str, ...], kind: np.ndarray) -> dict[str, Tally]:

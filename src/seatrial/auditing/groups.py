@@ -1,6 +1,7 @@
 """Groups of images that belong together: they never cross splits, and they are resampled whole."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,12 +32,24 @@ class Groups:
         return [*self.names, *(["repeated scenes"] if repeated else [])]
 
 
-def _by_pattern(dataset: Dataset, pattern: str) -> Names:
+def _checked(source: str, names: Names, example: str) -> dict[str, Names]:
+    if not any(names):
+        raise InputError(f"For no image does {source} find a group. The first has {example}.")
+    if None in names:
+        note(f"For {count(names.count(None), 'image')}, {source} finds no group. Each stands alone.")
+    return {source: names}
+
+
+def by_pattern(paths: Sequence[str], pattern: str | None) -> dict[str, Names]:
+    """`Groups.names` from the first capture of a pattern in each path."""
+    if not pattern:
+        return {}
     try:
         compiled = re.compile(pattern)
     except re.error as error:
         raise InputError(f"The group pattern {pattern!r} is not a regular expression: {error}.") from None
-    return [(found := compiled.search(path)) and found[min(compiled.groups, 1)] for path in dataset.images.path]
+    names = [found[min(compiled.groups, 1)] or None if (found := compiled.search(path)) else None for path in paths]
+    return _checked(f"the pattern {pattern}", names, f"the path {paths[0]!r}")
 
 
 def _by_field(records: list[Any], field: str) -> Names:
@@ -50,17 +63,10 @@ def group_names(dataset: Dataset, pattern: str | None, field: str | None) -> dic
     """`Groups.names`. With neither a pattern nor a field, a video field is used where there is one."""
     images = dataset.images
     records = [record and msgspec.json.decode(record) for record in images.record]
-    asked: dict[str, Names] = {}
-    if pattern:
-        asked[f"the pattern {pattern}"] = _by_pattern(dataset, pattern)
+    asked = by_pattern(images.path.tolist(), pattern)
     if field:
-        asked[f"the field {field}"] = _by_field(records, field)
-    for source, names in asked.items():
-        if not any(names):
-            example = f"fields such as {some(list(records[0]), 8)}" if field and records[0] else repr(images.path[0])
-            raise InputError(f"{dataset.source}: {source} finds a group for no image. The first has {example}.")
-        if None in names:
-            note(f"For {count(names.count(None), 'image')}, {source} finds no group. Each stands alone.")
+        fields = f"the fields {some(list(records[0]), 8)}" if records[0] else "no COCO record"
+        asked |= _checked(f"the field {field}", _by_field(records, field), fields)
     if not asked:
         videos = ((name, _by_field(records, name)) for name in VIDEO_FIELDS if records[0])
         asked = next(({f"the field {name}": names} for name, names in videos if any(names)), {})

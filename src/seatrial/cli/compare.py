@@ -12,7 +12,7 @@ def command(
     models: Annotated[list[str], Argument(metavar="NAME=GLOB...", help="Each model's predictions, one file a seed.")],
     scoring: dict,
     loading: dict,
-    metric: Annotated[str, Option(help="Any key of `score`. METRIC:CLASS is that of one class.")] = "map",
+    metric: Annotated[str | None, Option(help="A key of `score`, or KEY:CLASS. By default map, miou or hota.")] = None,
     baseline: Annotated[str | None, Option(metavar="NAME", help="Compare with this model, not all pairs.")] = None,
     margin: Annotated[float, Option(help="Smaller differences count as equivalent.")] = 0.01,
     group: Group = None,

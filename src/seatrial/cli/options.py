@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -17,6 +17,7 @@ Split = Annotated[str | None, Option(metavar="NAME", help="train, val or test.")
 Seed = Annotated[int, Option(help="The random seed.")]
 Group = Annotated[str | None, Option(metavar="REGEX", help="Its first capture in an image's path names the group.")]
 GroupBy = Annotated[str | None, Option(metavar="FIELD", help="The field of COCO image records that names the group.")]
+CategoryShift = Annotated[int | None, Option(help="Add this to the predictions' category ids.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")]
 
 
@@ -47,6 +48,10 @@ def loading(
     ignore: Annotated[list[str] | None, Option(metavar="A,B", help="Drop these classes' boxes.")] = None,
     images: Annotated[Path | None, Option(help="The folder of pictures, if not by the annotations.")] = None,
     image_size: Annotated[str | None, Option(metavar="WxH", help="For YOLO labels without pictures.")] = None,
+    angles: Annotated[
+        str | None, Option(metavar="UNIT-WAY", help="Such as degrees-clockwise, if the file does not say.")
+    ] = None,
+    confidence_column: Annotated[Literal["second", "last"] | None, Option(help="In YOLO predictions.")] = None,
 ) -> dict[str, Any]:
     size = re.fullmatch(r"([1-9]\d{0,5})(?:\s*[xX,]\s*([1-9]\d{0,5}))?", image_size) if image_size else None
     if image_size and not size:
@@ -56,6 +61,8 @@ def loading(
         "merge": {name: listed(members) for name, members in assignments(merge, "--merge NEW=A,B").items()},
         "ignore": listed(ignore),
         "images": images,
+        "angles": angles,
+        "confidence_column": confidence_column,
         "image_size": size and (int(size[1]), int(size[2] or size[1])),
     }
 
@@ -65,9 +72,14 @@ def scoring(
     confidence: Annotated[float, Option(help="The least score that precision and recall count.")] = 0.25,
     iou: Annotated[float, Option(help="The overlap that precision and recall ask for.")] = 0.5,
     max_detections: Annotated[int | None, Option(help="For each class and image. 100, or more if needed.")] = None,
-    category_shift: Annotated[int | None, Option(help="Add this to the predictions' category ids.")] = None,
+    category_shift: CategoryShift = None,
+    task: Annotated[
+        Literal["boxes", "oriented", "masks", "tracks"] | None, Option(help="By default, as the files suggest.")
+    ] = None,
+    overlap: Annotated[Literal["rotated", "probiou"] | None, Option(help="What matches oriented boxes.")] = None,
+    colours: Annotated[list[str] | None, Option(metavar="NAME=R,G,B", help="A class of coloured masks.")] = None,
 ) -> dict[str, Any]:
-    return locals()
+    return locals() | {"colours": {name: own[-1] for name, own in assignments(colours, "--colours NAME=R,G,B").items()}}
 
 
 def machine(

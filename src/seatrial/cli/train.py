@@ -34,7 +34,7 @@ def command(
     result = seatrial.train(data, model, out, seed=seed, group=group, group_by=group_by, **machine, **loading, **recipe)
     if as_json:
         return print_json(result)
-    from seatrial.reporting.tables import score_tables
+    from seatrial.reporting.score_tables import score_tables
 
     print_tables(score_tables(result.validation))
     print_lines([f"These are validation scores, at epoch {result.best_epoch}. Weights: {result.weights}"])

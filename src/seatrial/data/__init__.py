@@ -1,1 +1,1 @@
-"""Data sets and detections as column arrays, and one module for each file format."""
+"""Data sets and detections as column arrays, and reading and writing them."""

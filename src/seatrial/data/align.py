@@ -10,6 +10,7 @@ from seatrial.data.align_images import image_rows
 from seatrial.data.classes import IGNORED
 from seatrial.data.dataset import SPLITS, Dataset
 from seatrial.data.detections import Detections, Predictions
+from seatrial.geometry.oriented import scaled
 from seatrial.messages import InputError, note
 
 
@@ -17,6 +18,14 @@ def align(predictions: Predictions, truth: Dataset, split: str | None = None, sh
     """Detections whose `image` and `label` index the whole of `truth`."""
     rows = image_rows(predictions, truth, truth.in_split(split) if split else None)
     found = replace(predictions.detections, image=rows[predictions.detections.image])
+    if predictions.relative:
+        sizes = truth.images.size[found.image]
+        if not sizes.all():
+            raise InputError(
+                f"{predictions.source} holds fractions of the image, but {truth.source} does not give the images' "
+                "sizes. Pass --images or --image-size."
+            )
+        found = replace(found, xywh=found.xywh * np.tile(sizes, 2), corners=scaled(found.corners, sizes))
     labels = class_labels(predictions, found, truth, shift)
     found = replace(found, label=labels[found.label])
     return found.take(found.label != IGNORED) if IGNORED in labels else found

@@ -1,5 +1,8 @@
 """Finding the classes of the truth that a predictions file speaks of."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from seatrial.data.classes import IGNORED
@@ -67,10 +70,8 @@ def class_labels(predictions: Predictions, found: Detections, truth: Dataset, sh
     `found` holds the detections with the truth's image rows. `shift` is added to ids; None works it out.
     """
     categories, classes = predictions.categories, truth.classes
-    ids = [int(c.id) if str(c.id).isdecimal() and c.id is not None else None for c in categories]
-    names = [c.name or (str(c.id) if i is None else None) for c, i in zip(categories, ids, strict=True)]
-    by_name = {key.casefold(): label for key, label in classes.label_of.items() if isinstance(key, str)}
-    labels = [classes.label_of.get(name, by_name.get(name.strip().casefold())) if name else None for name in names]
+    ids, names = [c.number for c in categories], [c.word for c in categories]
+    labels = [classes.called(name) if name else None for name in names]
     if None not in labels and (shift is None or None in ids):
         return np.array(labels, np.int32)
     unknown = [name for name, label in zip(names, labels, strict=True) if name and label is None]
@@ -81,4 +82,19 @@ def class_labels(predictions: Predictions, found: Detections, truth: Dataset, sh
             f"{predictions.source}: class {name!r} is not in {truth.source}.{suggest(name, classes.names)} "
             "Name or merge the truth's classes to match, or pass --category-shift=0 to go by ids."
         )
+    if not classes.declared and shift is None and len(classes.names) > 1:
+        raise InputError(
+            f"{predictions.source} numbers its classes, but {truth.source} only names them. "
+            f"List the names in the order of the numbers, as in --names {','.join(classes.names[:3])}."
+        )
     return _by_id(predictions.source, [i for i in ids if i is not None], found, truth, shift)
+
+
+def with_predicted_classes(truth: Dataset, predictions: Sequence[Predictions]) -> Dataset:
+    """Where the truth declares no classes, one that is only predicted is a class without true boxes."""
+    names = sorted({name for given in predictions for category in given.categories if (name := category.word)})
+    absent = [name for name in names if truth.classes.called(name) is None]
+    if truth.classes.declared or len(absent) in (0, len(names)):
+        return truth
+    note(f"{truth.source} has no box of {some(absent)}, so every such detection is a false alarm.")
+    return replace(truth, classes=truth.classes.with_more(absent))

@@ -8,14 +8,13 @@ import numpy as np
 
 from seatrial.data.dataset import Dataset
 from seatrial.data.detections import Predictions, Reference
-from seatrial.data.images import SUFFIXES
+from seatrial.data.images import without_suffix
 from seatrial.messages import InputError, count, note, some
 
 
 def _parts(name: object) -> tuple[str, ...]:
     """A path's folders and stem."""
-    text = str(name).replace("\\", "/")
-    stem = text.rpartition(".")[0] if text.lower().endswith(SUFFIXES) else text
+    stem = without_suffix(str(name).replace("\\", "/"))
     return tuple(part for part in stem.split("/") if part not in ("", ".")) or ("",)
 
 
@@ -48,6 +47,7 @@ class _Finder:
     def by_name(self, image: Reference) -> list[int]:
         parts = _parts(image.name or image.id)
         rows = self.stems().get(parts[-1]) or self.numeric_stems().get(_number(parts[-1]), [])
+        rows = rows or self.by_id(image) if image.id == image.name else rows
         if len(rows) < 2:
             return rows
 
@@ -81,7 +81,8 @@ def image_rows(predictions: Predictions, truth: Dataset, wanted: np.ndarray | No
         raise InputError(
             f"{predictions.source}: {count(len(unknown), 'image')} of {len(references):,} are not in {truth.source}: "
             f"{some([repr(image.name or image.id) for image in unknown])}. Its images have ids such as "
-            f"{truth.images.id[0]!r} and names such as {truth.images.path[0]!r}. Is this the right truth?"
+            f"{truth.images.id[0]!r} and names such as {truth.images.path[0]!r}. Is this the right truth, "
+            "and does it list the images that have no boxes?"
         )
     for i, rows in enumerate(candidates):
         if len(rows) > 1 and wanted is not None:

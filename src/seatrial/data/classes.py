@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from seatrial.messages import InputError, count, suggest
+from seatrial.messages import InputError, count, some, suggest
 
 MAX_CLASSES = 10_000
 IGNORED = -1
@@ -20,14 +20,16 @@ class Classes:
     """The id that files use for each class. A merged class has that of its first member."""
     label_of: Mapping[int | str, int]
     """The class, or IGNORED, behind each id and name that a file may use, merged and ignored ones included."""
+    declared: bool = True
+    """False where the files only name the class of each box. The ids are then our own, and a class may be missing."""
 
     @classmethod
-    def of(cls, names: Mapping[int, str]) -> Self:
+    def of(cls, names: Mapping[int, str], declared: bool = True) -> Self:
         """From names by id. Classes that share a name stay apart, and get their id added."""
         ids, uses = sorted(names), Counter(names.values())
         ordered = [names[i] if uses[names[i]] == 1 else f"{names[i]} ({i})" for i in ids]
-        label_of: dict[int | str, int] = {key: label for keys in (ids, ordered) for label, key in enumerate(keys)}
-        return cls(tuple(ordered), tuple(ids), label_of)
+        keys: list[int | str] = [*ids, *ordered]
+        return cls(tuple(ordered), tuple(ids), {key: i % len(ids) for i, key in enumerate(keys)}, declared)
 
     @property
     def named(self) -> bool:
@@ -41,16 +43,36 @@ class Classes:
             raise InputError(f"There is no class {text!r}.{suggest(text, self.names)}")
         return label
 
-    def renamed(self, names: Sequence[str]) -> Self:
+    def renamed(self, names: Sequence[str]) -> tuple[Self, np.ndarray]:
+        """The classes under these names, and the new label of each old one.
+
+        Classes that were never declared keep their names if all are given, and take their ids from the order.
+        """
+        if len(set(names)) < len(names):
+            raise InputError("Two classes have the same name. To join classes, merge them.")
+        if not self.declared and set(self.names) <= set(names):
+            return self.of(dict(enumerate(names))), np.array([names.index(name) for name in self.names])
         if len(names) != len(self.names):
             raise InputError(
                 f"Got {count(len(names), 'name')} for {count(len(self.names), 'class')}. "
-                f"Give one name for each of the ids {', '.join(map(str, self.ids))}, in that order."
+                f"Give one name for each of {some(self.names, 12)}, in that order."
             )
-        if len(set(names)) < len(names):
-            raise InputError("Two classes have the same name. To join classes, merge them.")
-        fresh = self.of(dict(zip(self.ids, names, strict=True)))
-        return type(self)(fresh.names, fresh.ids, {**self.label_of, **fresh.label_of})
+        fresh = self.of(dict(zip(self.ids, names, strict=True)), self.declared)
+        return replace(fresh, label_of={**self.label_of, **fresh.label_of}), np.arange(len(names))
+
+    def with_more(self, names: Sequence[str]) -> Self:
+        labels: dict[int | str, int] = {name: label for label, name in enumerate(names, len(self.names))}
+        ids = range(max(self.ids) + 1, max(self.ids) + 1 + len(names))
+        return replace(self, names=(*self.names, *names), ids=(*self.ids, *ids), label_of={**self.label_of, **labels})
+
+    def called(self, name: str) -> int | None:
+        """The class, or IGNORED, that a file means by a name. Case counts only where it tells two classes apart."""
+        alike = (
+            label
+            for key, label in self.label_of.items()
+            if isinstance(key, str) and key.casefold() == name.strip().casefold()
+        )
+        return self.label_of[name] if name in self.label_of else next(alike, None)
 
     def regrouped(
         self, merge: Mapping[str, Sequence[str | int]], ignore: Sequence[str | int]
@@ -69,4 +91,4 @@ class Classes:
         label_of = {key: IGNORED if old == IGNORED else new_label[old] for key, old in self.label_of.items()}
         label_of.update({name: label for label, name in enumerate(names)})
         ids = tuple(self.ids[after.index(name)] for name in names)
-        return type(self)(tuple(names), ids, label_of), np.array(new_label)
+        return type(self)(tuple(names), ids, label_of, self.declared), np.array(new_label)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Self
 
 import numpy as np
@@ -20,6 +20,8 @@ SIZES = ("small", "medium", "large")
 SIZE_LIMITS = (32**2, 96**2)
 """Box areas in original pixels at which medium and large begin."""
 
+MAX_BOXES = 20_000_000
+
 _SPLIT_NAME = re.compile(r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)[-_]?\d*", re.IGNORECASE)
 
 
@@ -27,6 +29,15 @@ def split_named(word: str) -> str:
     """The split that a word such as `valid` or `train2017` stands for, or ""."""
     found = _SPLIT_NAME.fullmatch(word)
     return SPLITS[found.lastindex - 1] if found and found.lastindex else ""
+
+
+def split_by_folder(relative: PurePath) -> str:
+    return next(filter(None, map(split_named, relative.parts[:-1])), "")
+
+
+def check_box_count(path: Path, boxes: int) -> None:
+    if boxes > MAX_BOXES:
+        raise InputError(f"{path}: {boxes:,} boxes are past the limit of {MAX_BOXES:,} for one file.")
 
 
 class Defect(Record):
@@ -72,12 +83,15 @@ class Boxes(Columns):
     xywh: np.ndarray  # (M, 4) float64, original pixels
     area: np.ndarray  # decides the size class; COCO files may state a mask's area
     crowd: np.ndarray  # a region of many objects: neither a miss nor a source of false alarms
+    difficult: np.ndarray  # one object that is neither a miss nor a source of false alarms
+    corners: np.ndarray  # (M, 8) if the file has oriented boxes, with `xywh` as their bounds; else (M, 0)
     line: np.ndarray  # as Defect.line, in the image's label file
 
     @classmethod
     def of(cls, image: object, label: object, xywh: object, line: object, **columns: np.ndarray) -> Self:
         boxes = np.array(xywh, np.float64).reshape(-1, 4)
-        defaults = {"area": areas(boxes), "crowd": np.zeros(len(boxes), bool)}
+        unset = np.zeros(len(boxes), bool)
+        defaults = {"area": areas(boxes), "crowd": unset, "difficult": unset, "corners": np.empty((len(boxes), 0))}
         return cls(
             image=np.array(image, np.int32),
             label=np.array(label, np.int32),
@@ -89,7 +103,7 @@ class Boxes(Columns):
     @property
     def counted(self) -> np.ndarray:
         """Which boxes a detector has to find."""
-        return ~self.crowd
+        return ~(self.crowd | self.difficult)
 
     @property
     def size_class(self) -> np.ndarray:

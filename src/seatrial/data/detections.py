@@ -14,14 +14,24 @@ class Detections(Columns):
     label: np.ndarray  # int32
     xywh: np.ndarray  # (N, 4) float64, original pixels
     score: np.ndarray  # float64
+    corners: np.ndarray  # as Boxes.corners
 
     @classmethod
-    def of(cls, image: object = (), label: object = (), xywh: object = (), score: object = ()) -> Self:
+    def of(
+        cls,
+        image: object = (),
+        label: object = (),
+        xywh: object = (),
+        score: object = (),
+        corners: np.ndarray | None = None,
+    ) -> Self:
+        scores = np.asarray(score, np.float64)
         return cls(
             np.asarray(image, np.int32),
             np.asarray(label, np.int32),
             np.ascontiguousarray(xywh, np.float64).reshape(-1, 4),
-            np.asarray(score, np.float64),
+            scores,
+            np.empty((len(scores), 0)) if corners is None else corners,
         )
 
     def on_images(self, rows: np.ndarray) -> Self:
@@ -35,8 +45,17 @@ class Detections(Columns):
 class Reference(NamedTuple):
     """How a predictions file speaks of an image or a class: by id, by name, or both."""
 
-    id: int | str | None
+    id: int | str
     name: str | None = None
+
+    @property
+    def number(self) -> int | None:
+        return int(str(self.id)) if str(self.id).isdecimal() else None
+
+    @property
+    def word(self) -> str | None:
+        """The name, or an id that is not a number."""
+        return self.name or (str(self.id) if self.number is None else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,3 +66,5 @@ class Predictions:
     images: list[Reference]
     categories: list[Reference]
     detections: Detections
+    relative: bool = False
+    """Whether the coordinates are fractions of the image."""

@@ -18,6 +18,10 @@ MAX_PIXELS = 2 * 89_478_485
 """Where Pillow refuses to decode. It warns from half of that, which a waterfall image can reach."""
 
 
+def without_suffix(name: str) -> str:
+    return name.rpartition(".")[0] if name.lower().endswith(SUFFIXES) else name
+
+
 class UnreadableImageError(InputError):
     def __init__(self, file: Path, problem: str) -> None:
         super().__init__(f"{file}: {problem}")
@@ -34,7 +38,7 @@ class Header(NamedTuple):
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[Image.Image]:
+def opened(file: Path) -> Iterator[Image.Image]:
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
     try:
         with Image.open(file, formats=_FORMATS) as image:
@@ -52,7 +56,7 @@ def _is_deep(image: Image.Image) -> bool:
 
 
 def read_header(file: Path) -> Header:
-    with _opened(file) as image:
+    with opened(file) as image:
         # PNG's own getexif decodes the whole picture first.
         orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
         width, height = image.size
@@ -90,7 +94,7 @@ def read_picture(file: Path, white: float | None = None, least: int | None = Non
 
     Over 8 bits, `white` becomes 255. Without it the picture's own brightest value does.
     """
-    with _opened(file) as image:
+    with opened(file) as image:
         if _is_deep(image):
             pixels = _deep_pixels(file)
             scaled = (pixels * (255 / (white or _white_of(pixels)))).round().clip(0, 255).astype(np.uint8)

@@ -1,11 +1,14 @@
 """A data set as the user wants to see it: read, checked, and with its classes named, merged or ignored."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict, Unpack
 
+import numpy as np
+
+from seatrial.data.classes import Classes
 from seatrial.data.dataset import Dataset
+from seatrial.data.formats.hints import Hints
 from seatrial.data.reading import read_dataset
 from seatrial.files import PathLike, absolute
 from seatrial.messages import InputError, count, note
@@ -24,28 +27,35 @@ class LoadOptions(TypedDict, total=False):
     """The folder of pictures, where it does not lie by the annotations."""
     image_size: tuple[int, int] | None
     """Width and height, for YOLO labels that come without pictures."""
+    angles: str | None
+    """The unit and direction of angles in files that do not fix them, such as `degrees-clockwise`."""
+    confidence_column: str | None
+    """`second` or `last`, for YOLO predictions in which the numbers cannot tell."""
+
+
+def hints_in(options: LoadOptions) -> Hints:
+    if unknown := options.keys() - LoadOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    folder = absolute(images) if (images := options.get("images")) else None
+    return Hints(folder, options.get("image_size"), options.get("angles"), options.get("confidence_column"))
+
+
+def with_chosen_classes(classes: Classes, options: LoadOptions) -> tuple[Classes, np.ndarray]:
+    """The classes after naming, merging and ignoring, and the new label of each old one."""
+    names, merge, ignore = options.get("names"), options.get("merge"), options.get("ignore")
+    classes, label = classes.renamed(names) if names else (classes, np.arange(len(classes.names)))
+    classes, regrouped = classes.regrouped(merge or {}, [ignore] if isinstance(ignore, str) else ignore or ())
+    return classes, regrouped[label]
 
 
 def load_as_is(data: Data, **options: Unpack[LoadOptions]) -> Dataset:
     """Fatal defects are only listed."""
-    if unknown := options.keys() - LoadOptions.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    if isinstance(data, Dataset):
-        dataset = data
-    else:
-        folder = absolute(images) if (images := options.get("images")) else None
-        if folder and not folder.is_dir():
-            raise InputError(f"{folder}: there is no such folder of images.")
-        dataset = read_dataset(Path(data).expanduser(), folder, options.get("image_size"))
-    if not len(dataset.images):
+    hints = hints_in(options)
+    dataset = data if isinstance(data, Dataset) else read_dataset(Path(data).expanduser(), hints)
+    if not len(dataset.images) and not dataset.defects:
         raise InputError(f"{dataset.source}: there are no images in this data set.")
-    if names := options.get("names"):
-        dataset = replace(dataset, classes=dataset.classes.renamed(names))
-    merge, ignore = options.get("merge") or {}, options.get("ignore") or ()
-    if merge or ignore:
-        dataset = dataset.with_classes(
-            *dataset.classes.regrouped(merge, [ignore] if isinstance(ignore, str) else ignore)
-        )
+    if options.get("names") or options.get("merge") or options.get("ignore"):
+        dataset = dataset.with_classes(*with_chosen_classes(dataset.classes, options))
     return dataset
 
 

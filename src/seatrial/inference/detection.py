@@ -45,5 +45,5 @@ def detect(model: Detector, card: Card, pixels: Tensor, frames: list[Frame], flo
         xywh = xyxy_to_xywh(frame.to_original(all_boxes[rows])).round(3)
         score = all_scores[rows].astype(np.float64).round(7)
         part = Detections.of(np.full(len(rows), frame.row), all_labels[rows], xywh, score)
-        found.append(part.take((xywh[:, 2:] > 0).all(1)))
+        found.append(part.take(xywh[:, 2:].min(1) > 0))
     return Detections.joined(found)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import torch
 
-from seatrial.data.coco_results import write_coco_results
 from seatrial.data.detections import Detections, Reference
+from seatrial.data.formats.coco_results import write_coco_results
 from seatrial.data.images import read_header
 from seatrial.inference.detection import SCORE_FLOOR, batches_for, detect
 from seatrial.messages import note

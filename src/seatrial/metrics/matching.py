@@ -7,6 +7,7 @@ from numba import njit
 
 from seatrial.data.dataset import SIZE_LIMITS, Boxes, Dataset
 from seatrial.data.detections import Detections
+from seatrial.geometry.oriented_overlap import prob_iou, quad_area, rotated_iou
 from seatrial.geometry.overlap import upright_iou
 from seatrial.messages import InputError, note
 from seatrial.threads import in_threads
@@ -18,6 +19,7 @@ OPERATING = len(COCO_THRESHOLDS)
 AREAS = np.array([(0, np.inf), (0, SIZE_LIMITS[0]), SIZE_LIMITS, (SIZE_LIMITS[1], np.inf)])
 """All sizes, then small, medium and large. As in COCO, a box right on a limit is in both ranges."""
 
+OVERLAPS = ("upright", "rotated", "probiou")
 COCO_CAP = 100
 _WORTH_A_THREAD = 50_000
 
@@ -30,6 +32,8 @@ class Rules:
     """The overlap that makes one of those a hit."""
     max_detections: int | None = None
     """How many detections of each class count in each image. None is COCO's 100, or more if the truth needs it."""
+    overlap: str = "upright"
+    """One of OVERLAPS. All but the first need corners."""
 
     def __post_init__(self) -> None:
         if (
@@ -60,6 +64,8 @@ class MatchTable:
     rules: Rules
     cap: int  # the rules' max_detections, settled
     starts: np.ndarray  # (K + 1,) the first row of each class
+    source: np.ndarray  # its row among the detections
+    partner: np.ndarray  # the true box that it hits at the operating threshold, or -1
     image: np.ndarray
     score: np.ndarray
     rank: np.ndarray  # place among the detections of its class in its image, from 0
@@ -67,9 +73,18 @@ class MatchTable:
     skips: np.ndarray  # (4, N); bit t is set where the detection is neither a true nor a false positive
     wanted: np.ndarray  # (4, M) by size range, the true boxes that have to be found
 
+    @property
+    def label(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the true and of the false positives at the operating threshold, whatever their score."""
+        counts = (self.skips[0] >> OPERATING & 1 == 0) & (self.rank < self.cap)
+        return counts & (self.partner >= 0), counts & (self.partner < 0)
+
     def of_classes(self, kept: np.ndarray) -> "MatchTable":
         """As if the classes outside this mask had neither true boxes nor detections."""
-        gone = np.repeat(~kept, np.diff(self.starts))
+        gone = ~kept[self.label]
         hits, skips = np.where(gone, 0, self.hits), np.where(gone, 0xFFFF, self.skips)
         return replace(self, hits=hits, skips=skips, wanted=self.wanted & kept[self.truth.boxes.label])
 
@@ -114,17 +129,21 @@ def _match_class(
     rows: np.ndarray,
     image: np.ndarray,
     xywh: np.ndarray,
+    corners: np.ndarray,
     true_rows: np.ndarray,
     true_image: np.ndarray,
     true_xywh: np.ndarray,
+    true_corners: np.ndarray,
     crowd: np.ndarray,
     wanted: np.ndarray,
+    measure: int,
     thresholds: np.ndarray,
     images: int,
     start: int,
     rank: np.ndarray,
     hits: np.ndarray,
     skips: np.ndarray,
+    partner: np.ndarray,
 ) -> None:
     """Fill the table from row `start` with one class's detections, which come best first."""
     first = np.zeros(images + 1, np.int32)
@@ -146,6 +165,10 @@ def _match_class(
         found = 0
         for j in range(first[at], first[at + 1]):
             iou = upright_iou(xywh, row, true_xywh, true_rows[j], crowd[true_rows[j]])
+            if measure == 1 and iou > 0:
+                iou = rotated_iou(corners[row], true_corners[true_rows[j]])
+            elif measure == 2:
+                iou = prob_iou(corners[row], true_corners[true_rows[j]])
             if iou >= lowest:
                 slot = found
                 while slot and overlap[slot - 1] <= iou:
@@ -156,7 +179,8 @@ def _match_class(
                 reached[j] = 0
                 for t in range(len(thresholds)):
                     reached[j] |= (iou >= thresholds[t]) << t
-        area = xywh[row, 2] * xywh[row, 3]
+        area = quad_area(corners[row]) if measure else xywh[row, 2] * xywh[row, 3]
+        partner[out] = -1
         for size in range(len(AREAS)):
             # One bit a threshold. Boxes that have to be found get the first claim, the others the second.
             free, hit = every, 0
@@ -166,10 +190,12 @@ def _match_class(
                     if wanted[size, true_rows[j]] == first_claim:
                         claimed = free & reached[j] & ~taken[j, size]
                         free ^= claimed
-                        if not crowd[true_rows[j]]:
+                        if wanted[0, true_rows[j]]:  # crowds and difficult boxes can be claimed again
                             taken[j, size] |= claimed
                         if first_claim:
                             hit |= claimed
+                            if size == 0 and claimed >> OPERATING:
+                                partner[out] = true_rows[j]
             hits[size, out] = hit
             skips[size, out] = every ^ hit ^ (free if AREAS[size, 0] <= area <= AREAS[size, 1] else 0)
 
@@ -183,6 +209,8 @@ def match(truth: Dataset, found: Detections, rules: Rules) -> MatchTable:
         rules,
         rules.max_detections or _fitting_cap(truth),
         starts,
+        source=rows,
+        partner=np.empty(len(found), np.int32),
         image=np.empty(len(found), np.int32),
         score=np.empty(len(found)),
         rank=np.empty(len(found), np.int32),
@@ -197,11 +225,12 @@ def match(truth: Dataset, found: Detections, rules: Rules) -> MatchTable:
         scores = found.score[rows[span]]
         order = falling(scores)
         own, true_own = rows[span][order], true_rows[true_starts[label] : true_starts[label + 1]]
-        table.image[span], table.score[span] = found.image[own], scores[order]
+        rows[span], table.image[span], table.score[span] = own, found.image[own], scores[order]
         _match_class(
-            *(own, found.image, found.xywh),
-            *(true_own, boxes.image, boxes.xywh, boxes.crowd, table.wanted),
-            *(thresholds, images, starts[label], table.rank, table.hits, table.skips),
+            *(own, found.image, found.xywh, found.corners),
+            *(true_own, boxes.image, boxes.xywh, boxes.corners, boxes.crowd, table.wanted),
+            *(OVERLAPS.index(rules.overlap), thresholds, images, starts[label]),
+            *(table.rank, table.hits, table.skips, table.partner),
         )
 
     present = np.flatnonzero(np.diff(starts)).tolist()

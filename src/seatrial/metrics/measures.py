@@ -71,7 +71,7 @@ class Measures:
                 *(np.array(missing), table.cap, self.objects(size), self.weights),
             )
             self._precisions.update({(size, t): fresh[:, i] for i, t in enumerate(missing)})
-        return _averaged(sum(self._precisions[size, t] for t in thresholds) / np.float64(len(thresholds)))
+        return _averaged(np.mean([self._precisions[size, t] for t in thresholds], 0))
 
     def average_recall(self, cap: int | None = None, size: int = 0) -> Values:
         table, every = self.table, (1 << len(_ALL_TEN)) - 1

@@ -5,7 +5,7 @@ import numpy as np
 
 from seatrial.data.dataset import Dataset
 from seatrial.data.detections import Detections
-from seatrial.metrics.matching import Rules, match
+from seatrial.metrics.matching import MatchTable, Rules, match
 from seatrial.metrics.measures import METRICS, Measures, rare_classes
 from seatrial.records import Record, defined
 
@@ -53,8 +53,11 @@ class Score(Scores, kw_only=True):
 
 def score_images(truth: Dataset, found: Detections, rows: np.ndarray, rules: Rules) -> Score:
     """Score the images in a mask. `found` may cover any of the data set's images."""
-    table = match(truth.take(rows), found.on_images(rows), rules)
-    measures = Measures(table, rare=rare_classes(truth))
+    return summarise(match(truth.take(rows), found.on_images(rows), rules), rare_classes(truth))
+
+
+def summarise(table: MatchTable, rare: np.ndarray) -> Score:
+    measures = Measures(table, rare=rare)
     values = {name: metric(measures) for name, metric in METRICS.items()}
     counts = {
         "boxes": measures.objects(),

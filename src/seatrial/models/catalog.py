@@ -16,9 +16,9 @@ def check_name(name: str) -> None:
         raise InputError(f"Unknown model {name!r}.{suggest(name, NAMES)}")
 
 
-def build(name: str, classes: int) -> "Detector":
+def build(name: str, classes: int, small_start: bool = False) -> "Detector":
     """A freshly initialised detector, drawn from torch's current random state."""
     from seatrial.models.yolo.network import Yolo
 
     check_name(name)
-    return Yolo(FAMILIES[name[:-1]], name[-1], classes)
+    return Yolo(FAMILIES[name[:-1]], name[-1], classes, small_start)

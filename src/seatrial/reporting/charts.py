@@ -19,7 +19,7 @@ def _svg(chart: alt.TopLevelMixin) -> str:
     )
 
 
-def _intervals(rows: list[dict], title: str, zero: bool) -> alt.LayerChart:
+def _intervals(rows: list[dict], title: str, zero: bool) -> alt.LayerChart | alt.FacetChart:
     """Rows have a `name`, a `value`, and a `low` and `high` that may be None."""
     names = alt.Y(
         "name:N", sort=None, title=None, axis=alt.Axis(labelLimit=220, ticks=False, domain=False, labelPadding=8)

@@ -5,6 +5,9 @@ from seatrial.metrics.measures import sign_of
 from seatrial.stats.comparison import Comparison, PairResult
 
 _LABELS = {"map": "mAP50:95", "map50": "mAP50", "map75": "mAP75", "f1": "F1", "macro_f1": "macro F1"}
+_LABELS |= {"miou": "mIoU", "iou": "IoU", "rotated_iou": "rotated IoU", "probiou": "ProbIoU", "kfiou": "KFIoU"}
+_LABELS |= {"deta": "DetA", "assa": "AssA", "ap_lost": "mAP lost"}
+_LABELS |= {name: name.upper() for name in ("hota", "mota", "motp", "idf1", "auprc")}
 
 
 def metric_label(metric: str) -> str:
@@ -26,7 +29,7 @@ def pair_sentence(pair: PairResult, comparison: Comparison) -> str:
     ahead, behind = (pair.a, pair.b)[::way]
     lead = f"{abs(pair.difference):.3f} {metric}"
     if pair.low is None or pair.high is None or pair.confidence is None:
-        return f"{ahead} leads {behind} by {lead} on these images."
+        return f"{ahead} leads {behind} by {lead} on this test set."
     low, high = sorted((sign * way * pair.low, sign * way * pair.high))
     interval = f"{100 * pair.confidence:.4g}% interval {low:.3f} to {high:.3f}"
     match pair.verdict:
@@ -84,10 +87,14 @@ def basis(comparison: Comparison) -> str:
     """What the verdicts rest on."""
     runs = sorted({model.runs for model in comparison.models.values()})
     seeds = count(runs[0], "run") if len(runs) == 1 else f"{runs[0]} to {runs[-1]} runs"
-    groups = f"from {_listed(comparison.group_sources)}" if comparison.group_sources else "each image on its own"
+    groups = (
+        f"from {_listed(comparison.group_sources)}"
+        if comparison.group_sources
+        else f"each {comparison.unit} on its own"
+    )
     folds = f", over {comparison.folds} folds" if comparison.folds > 1 else ""
     return (
-        f"Based on {seeds} of each entry and {count(comparison.images, 'test image')} "
+        f"Based on {seeds} of each entry and {count(comparison.images, f'test {comparison.unit}')} "
         f"in {count(comparison.groups, 'group')} ({groups}){folds}."
     )
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from seatrial.auditing.composition import SplitMakeup
-from seatrial.metrics.scores import Score
 from seatrial.reporting.sentences import metric_label, ranking
 from seatrial.stats.comparison import Comparison
 
@@ -21,38 +20,8 @@ def number(value: float | None, form: str = ".3f") -> str:
     return UNDEFINED if value is None else format(value, form)
 
 
-def _interval(low: float | None, high: float | None, form: str = ".3f") -> str:
+def interval(low: float | None, high: float | None, form: str = ".3f") -> str:
     return UNDEFINED if low is None else f"{number(low, form)} to {number(high, form)}"
-
-
-def score_tables(score: Score) -> list[Table]:
-    keys = ("map", "map50", "map75", "precision", "recall", "f1")
-    shown = {name: own for name, own in score.classes.items() if own.boxes or own.false_positives}
-    by_class = [
-        [name, f"{own.boxes:,}", *(number(getattr(own, key)) for key in keys), f"{own.false_positives:,}"]
-        for name, own in [("all", score), *shown.items()]
-    ]
-    sizes = ("small", "medium", "large")
-    by_size = [[size, *(number(getattr(score, f"{key}_{size}")) for key in ("map", "mar", "recall"))] for size in sizes]
-    others = (
-        "mar1",
-        "mar10",
-        "mar100",
-        "macro_f1",
-        "recall_rare",
-        "false_alarms_per_image",
-        "false_alarms_per_empty_image",
-    )
-    rules = f"precision and recall at score {score.confidence:g} and IoU {score.iou:g}"
-    return [
-        Table(
-            f"{score.images:,} images; {rules}; up to {score.max_detections:,} detections",
-            ["Class", "Boxes", "mAP", "mAP50", "mAP75", "Precision", "Recall", "F1", "False"],
-            by_class,
-        ),
-        Table("By size", ["Size", "mAP", "mAR", "Recall"], by_size),
-        Table("Other measures", ["Measure", "Value"], [[key, number(getattr(score, key))] for key in others]),
-    ]
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
@@ -66,7 +35,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
                 [
                     name,
                     number(m.mean),
-                    _interval(m.low, m.high),
+                    interval(m.low, m.high),
                     number(m.sd),
                     str(m.runs),
                     number(m.chance_first, ".0%"),
@@ -82,7 +51,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
                     f"{pair.a} vs {pair.b}",
                     pair.verdict or "none",
                     number(pair.difference, "+.3f"),
-                    _interval(pair.low, pair.high, "+.3f"),
+                    interval(pair.low, pair.high, "+.3f"),
                     "<0.001" if pair.p is not None and pair.p < 0.001 else number(pair.p),
                     number(pair.seed_share, ".0%"),
                 ]

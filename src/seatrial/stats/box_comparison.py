@@ -12,7 +12,7 @@ from seatrial.data.detections import Detections
 from seatrial.messages import count, note, some
 from seatrial.metrics.matching import MatchTable, Rules, match
 from seatrial.metrics.measures import Measures, Metric, rare_classes
-from seatrial.stats.comparison import Comparison, Question, compare_runs
+from seatrial.stats.comparison import Comparison, Question, compare_runs, without_copies
 from seatrial.stats.resampling import Design
 from seatrial.stats.shift import frequency, shifts
 
@@ -47,25 +47,20 @@ class Trial(NamedTuple):
         return Design.of(self.group[self.rows], None if self.fold is None else self.fold[self.rows])
 
 
-def _digest(found: Detections) -> bytes:
+def digest(found: Detections) -> str:
     """The same for the same detections in any order."""
     mixed = np.zeros(len(found), np.uint64)
-    for column in (found.image, found.label, *found.xywh.T, found.score):
+    for column in (found.image, found.label, *found.xywh.T, *found.corners.T, found.score):
         mixed = (mixed ^ column.astype(np.float64).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
-    return hashlib.sha256(np.sort(mixed).data).digest()
+    return hashlib.sha256(np.sort(mixed).data).hexdigest()
 
 
 def _distinct(name: str, runs: Sequence[Run], tested: np.ndarray) -> list[Run]:
     """Runs that found nothing are not copies: each is a seed that failed, and counts."""
-    alike: dict[object, list[Run]] = {}
-    for place, run in enumerate(runs):
-        found = run.found.on_images(tested)
-        alike.setdefault(_digest(found) if len(found) else place, []).append(run)
-    for copies in alike.values():
-        if len(copies) > 1:
-            note(f"{name}: {some([run.source for run in copies], 8)} hold identical predictions, and count as one run.")
-    return [copies[0] for copies in alike.values()]
+    on_test = (run.found.on_images(tested) for run in runs)
+    keys = [digest(found) if len(found) else place for place, found in enumerate(on_test)]
+    return [runs[place] for place in without_copies(name, [run.source for run in runs], keys)]
 
 
 def _note_score_floors(runs: Sequence[Run]) -> None:

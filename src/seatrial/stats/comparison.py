@@ -1,6 +1,6 @@
 """Comparing models, given each run as a function of the images' weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
 from typing import Annotated
 
@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from seatrial.messages import InputError, count, note, suggest
+from seatrial.messages import InputError, count, note, some, suggest
 from seatrial.metrics.measures import sign_of
 from seatrial.records import Record
 from seatrial.stats.resampling import Design, Scorer, bootstrap
@@ -81,17 +81,30 @@ class Comparison(Record, kw_only=True):
     looks: int
     no_verdict: str | None
     """Why there is no verdict, if there is none."""
+    unit: str = "image"
+    """What `images` counts."""
     group_sources: list[str] = msgspec.field(default_factory=list)
     leaked_images: list[str] = msgspec.field(default_factory=list)
     """Left out of the scores."""
     notes: list[str] = msgspec.field(default_factory=list)
 
 
+def without_copies(name: str, sources: Sequence[str], keys: Sequence[Hashable]) -> list[int]:
+    """The places of one model's distinct runs. The user is told of the others."""
+    alike: dict[Hashable, list[int]] = {}
+    for place, key in enumerate(keys):
+        alike.setdefault(key, []).append(place)
+    for copies in alike.values():
+        if len(copies) > 1:
+            note(f"{name}: {some([sources[i] for i in copies], 8)} hold identical predictions, and count as one run.")
+    return [copies[0] for copies in alike.values()]
+
+
 def obstacle(design: Design, informative: np.ndarray) -> str | None:
     """Why there can be no verdict, if there can be none. The user is told."""
     bearing = len(np.unique(design.group[informative]))
     if design.groups < MIN_GROUPS:
-        reason = f"the test images form only {count(design.groups, 'group')}, and a verdict needs {MIN_GROUPS}"
+        reason = f"the test set has only {count(design.groups, 'group')}, and a verdict needs {MIN_GROUPS}"
     elif bearing < MIN_GROUPS:
         reason = f"what this metric measures is in only {count(bearing, 'group')}, and a verdict needs {MIN_GROUPS}"
     elif min(map(len, design.members)) < 2:

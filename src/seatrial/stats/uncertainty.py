@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+import scipy
 
 
 class Sample(NamedTuple):
@@ -68,15 +68,19 @@ class Estimate:
             return None
         return min(sum(max(part.variance, part.overlap) for part in self.seed_parts) / self.variance, 1)
 
+    def quantile(self, alpha: float) -> float:
+        """Student's two-sided critical value."""
+        return float(scipy.special.stdtrit(self.freedom, 1 - alpha / 2))
+
     def reach(self, alpha: float) -> float:
         """Half the width of the interval that misses with probability `alpha`."""
-        return float(stdtrit(self.freedom, 1 - alpha / 2) * np.sqrt(self.variance))
+        return self.quantile(alpha) * float(np.sqrt(self.variance))
 
     @property
     def p(self) -> float:
         if self.variance < 1e-24:
             return float(abs(self.value) < 1e-12)
-        return float(2 * stdtr(self.freedom, -abs(self.value) / np.sqrt(self.variance)))
+        return float(2 * scipy.special.stdtr(self.freedom, -abs(self.value) / np.sqrt(self.variance)))
 
     def grown(self, seeds: float, scenes: float) -> "Estimate":
         """What to expect with these multiples of the seeds and of the test scenes."""

@@ -9,11 +9,11 @@ import numpy as np
 from seatrial.data.align import align, choose_split
 from seatrial.data.dataset import Dataset
 from seatrial.data.detections import Detections
-from seatrial.data.fingerprint import file_digest
+from seatrial.data.formats.hints import Hints
 from seatrial.data.reading import read_predictions
 from seatrial.metrics.scores import score_images
 from seatrial.reporting.results import EntryResult, RunResult
-from seatrial.stats.box_comparison import Run
+from seatrial.stats.box_comparison import Run, digest
 from seatrial.store.studies import StudyFolder
 from seatrial.study.spec import Given, Study, Trained
 from seatrial.training.recipe import Machine
@@ -30,20 +30,21 @@ class Gathered:
     validation: list[Run] = field(default_factory=list)
 
 
-def _read(file: Path, dataset: Dataset, split: str, shift: int | None = None) -> Run:
-    run = Run(str(file), align(read_predictions(file), dataset, split, shift))
+def _read(file: Path, dataset: Dataset, split: str, shift: int | None = None, hints: Hints | None = None) -> Run:
+    run = Run(str(file), align(read_predictions(file, hints or Hints()), dataset, split, shift))
     choose_split(dataset, [run], split)
     return run
 
 
 def read_given(study: Study, entry: Given, dataset: Dataset, leaked: np.ndarray) -> Gathered:
-    test = [_read(file, dataset, "test", entry.category_shift) for file in entry.predictions]
+    hints = Hints(confidence_column=entry.confidence_column)
+    test = [_read(file, dataset, "test", entry.category_shift, hints) for file in entry.predictions]
     rows = dataset.in_split("test") & ~leaked
     results = [
         RunResult(run.source, None, None, None, score_images(dataset, run.found, rows, study.rules)) for run in test
     ]
-    validation = [_read(file, dataset, "val", entry.category_shift) for file in entry.validation]
-    return Gathered(EntryResult(None, None, results), sorted(map(file_digest, entry.predictions)), test, validation)
+    validation = [_read(file, dataset, "val", entry.category_shift, hints) for file in entry.validation]
+    return Gathered(EntryResult(None, None, results), sorted(digest(run.found) for run in test), test, validation)
 
 
 def train_entry(

@@ -31,7 +31,7 @@ from seatrial.training.recipe import Machine
 def _trial(study: Study, dataset: Dataset, protocol: Protocol) -> Trial:
     """What every entry is judged on."""
     tests = np.array([fold.in_split("test") for fold in protocol.folds])
-    tested, leaked = tests.any(0), np.zeros(len(dataset.images), bool)
+    tested, leaked = tests.sum(0) > 0, np.zeros(len(dataset.images), bool)
     if elsewhere := [name for name, entry in study.entries.items() if isinstance(entry, Given)]:
         if not has_fixed_splits(dataset, study.split):
             raise InputError(

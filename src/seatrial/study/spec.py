@@ -4,7 +4,7 @@ import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
@@ -20,7 +20,7 @@ from seatrial.stats.comparison import Question
 from seatrial.training.recipe import Recipe
 
 Table = dict[str, Any]
-_ENTRY_KEYS = ("model", "predictions", "validation", "category_shift")
+_ENTRY_KEYS = ("model", "predictions", "validation", "category_shift", "confidence_column")
 _QUESTION_KEYS = ("metric", "baseline", "margin", "resamples")
 
 
@@ -48,6 +48,7 @@ class _Elsewhere(msgspec.Struct):
     predictions: str | list[str]
     validation: str | list[str] = field(default_factory=list)
     category_shift: int | None = None
+    confidence_column: Literal["second", "last"] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Given:
     predictions: list[Path]
     validation: list[Path]
     category_shift: int | None
+    confidence_column: str | None
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def _entry(table: Table, shared: Table, home: Path, where: str) -> Trained | Giv
 
         if not files(given.predictions):
             raise SettingError(where, "predictions", "`predictions` is empty.")
-        return Given(files(given.predictions), files(given.validation), given.category_shift)
+        return Given(files(given.predictions), files(given.validation), given.category_shift, given.confidence_column)
     settings = {**shared, **table}
     model = settings.pop("model", None)
     recipe = convert(settings, Recipe, where, _ENTRY_KEYS)
@@ -136,7 +138,8 @@ def _study(path: Path, content: Table) -> Study:
 
 def _line_of(text: str, table: str, key: str) -> int | None:
     """Where a key stands: in its own table, or else wherever it first appears."""
-    current, found = "", {}
+    current = ""
+    found: dict[str, int] = {}
     for number, line in enumerate(text.splitlines(), 1):
         if header := re.match(r"\s*\[+([^]]*)\]", line):
             current = re.sub(r"[\"']", "", header[1]).strip()

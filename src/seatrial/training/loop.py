@@ -47,7 +47,9 @@ def fit(material: Material, seed: int, folder: RunFolder, compiled: bool, title:
     recipe, schedule = material.recipe, material.schedule
     with tuned(material.device):
         torch.manual_seed(_stream(seed, _WEIGHTS).integers(1 << 63))
-        model = build(material.card.model, len(material.card.classes)).placed(material.device).train()
+        model = (
+            build(material.card.model, len(material.card.classes), recipe.small_start).placed(material.device).train()
+        )
         optimiser = Optimiser(model, schedule.adam, schedule.weight_decay)
         average = optimiser.average.state_dict()
         best = {name: tensor.clone() for name, tensor in average.items()}

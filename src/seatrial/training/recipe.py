@@ -28,6 +28,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     warmup_epochs: Annotated[float, Meta(ge=0)] = 3.0
     patience: Annotated[int, Meta(ge=0)] = 100
     select: str = "map"
+    small_start: bool = True
     mosaic: Share = 1.0
     close_mosaic: Annotated[int, Meta(ge=0)] = 10
     scale: BelowOne = 0.5

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from seatrial.models.yolo.blocks import Conv, depthwise
 
 BINS = 16
+_FALL_PER_BIN = {8: 0.5, 16: 0.28}
+"""By stride. With these slopes an untrained head proposes boxes of about 25, 100 and 480 px."""
 
 
 class Outputs(NamedTuple):
@@ -60,6 +62,16 @@ class Head(nn.Module):
         bins = nn.Conv2d(BINS, 1, 1, bias=False).requires_grad_(False)
         bins.weight.copy_(torch.arange(BINS).view_as(bins.weight))
         self.dfl = nn.ModuleDict({"conv": bins})
+
+    @torch.no_grad()
+    def start_small(self) -> None:
+        """Tilt the box biases of the fine levels toward short distances.
+
+        With the published flat biases, every first box is 15 strides wide. A small object then overlaps none
+        well enough to get a target above zero, and training stalls for a number of epochs that depends on the seed.
+        """
+        for branch, stride in zip(self.cv2, self.strides, strict=True):
+            branch.get_parameter("2.bias").sub_(_FALL_PER_BIN.get(stride, 0) * torch.arange(BINS).repeat(4))
 
     def forward(self, levels: list[Tensor]) -> Outputs:
         centres, strides = [], []

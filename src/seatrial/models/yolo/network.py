@@ -39,7 +39,7 @@ def _module(layer: Layer, inputs: int, outputs: int, repeats: int) -> nn.Module:
 class Yolo(Detector):
     fixed_shapes = True
 
-    def __init__(self, family: Family, letter: str, classes: int) -> None:
+    def __init__(self, family: Family, letter: str, classes: int, small_start: bool) -> None:
         super().__init__()
         scale, layers = family.scales[letter], family.layers(letter)
         self.skips = [layer.skip for layer in layers]
@@ -57,11 +57,15 @@ class Yolo(Detector):
             strides.append(stride)
         self.stride = max(strides)
         head_strides = [strides[i] for i in self.head_sources]
-        self.model.append(Head([widths[i] for i in self.head_sources], head_strides, classes, family.light_head))
+        head = Head([widths[i] for i in self.head_sources], head_strides, classes, family.light_head)
+        if small_start:
+            head.start_small()
+        self.model.append(head)
         self.criterion = YoloLoss(min_side=head_strides[1])
 
     def forward(self, images: Tensor) -> Outputs:
-        x, kept = images, {}
+        x = images
+        kept: dict[int, Tensor] = {}
         for number, skip in enumerate(self.skips):
             x = self.model[number](x if skip is None else torch.cat([x, kept[skip]], 1))
             if number in self.skips or number in self.head_sources:

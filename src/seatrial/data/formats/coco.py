@@ -1,9 +1,7 @@
 """COCO annotation files."""
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +10,13 @@ import numpy as np
 
 from seatrial.data.classes import MAX_CLASSES, Classes
 from seatrial.data.dataset import Boxes, Dataset, Defect, Images
-from seatrial.data.json_input import decode, read_json
+from seatrial.data.formats.coco_shapes import Shaped, boxes_of
+from seatrial.data.formats.hints import Hints
+from seatrial.data.formats.json_input import decode, read_json
 from seatrial.data.measuring import measure
 from seatrial.files import absolute, write
+from seatrial.geometry.boxes import xywh_to_cxcywh
+from seatrial.geometry.oriented import corners_of
 from seatrial.messages import InputError, note, some
 
 
@@ -25,10 +27,9 @@ class _Image(msgspec.Struct, gc=False):
     height: float | None = None
 
 
-class _Annotation(msgspec.Struct, gc=False):
+class _Annotation(Shaped, gc=False):
     image_id: int | str
     category_id: int
-    bbox: tuple[float, float, float, float]
     area: float | None = None
     iscrowd: bool | None = False
 
@@ -74,12 +75,12 @@ def _read_images(path: Path, data: bytes, records: list[msgspec.Raw], folder: Pa
     return table.take(np.array(sorted(range(len(ids)), key=lambda i: (isinstance(ids[i], str), ids[i])), int))
 
 
-def _read_one(path: Path, folder: Path | None) -> tuple[Dataset, list[_Category]]:
+def _read_one(path: Path, hints: Hints) -> tuple[Dataset, list[_Category]]:
     data = read_json(path)
     if data.lstrip()[:1] == b"[":
         raise InputError(f"{path}: this is a list, like a file of predictions. The truth comes first.")
     file: _File = decode(path, data, _File)
-    images = _read_images(path, data, file.images, folder)
+    images = _read_images(path, data, file.images, hints.images)
     row_of = {str(key): row for row, key in enumerate(images.id)}
     if len(row_of) < len(images):
         twice = [key for row, key in enumerate(images.id) if row_of[str(key)] != row]
@@ -89,12 +90,14 @@ def _read_one(path: Path, folder: Path | None) -> tuple[Dataset, list[_Category]
         raise InputError(f"{path}: `categories` must list from 1 to {MAX_CLASSES:,} classes, each id once.")
 
     found = file.annotations
+    xywh, corners = boxes_of(path, found, hints)
     boxes = Boxes.of(
         [row_of.get(str(one.image_id), -1) for one in found],
         [classes.label_of.get(one.category_id, -1) for one in found],
-        np.fromiter(chain.from_iterable([one.bbox for one in found]), float, 4 * len(found)),
+        xywh,
         np.arange(1, len(found) + 1),
         crowd=np.array([one.iscrowd for one in found], bool),
+        corners=corners,
     )
     stated = np.array([one.area for one in found], float)
     boxes = replace(boxes, area=np.where(np.isnan(stated), boxes.area, stated))
@@ -124,9 +127,9 @@ def _without_placeholder(dataset: Dataset, categories: list[_Category]) -> Datas
     return dataset.with_classes(Classes.of({c.id: str(c.name) for c in others}), np.arange(len(categories)) - 1)
 
 
-def read_coco(source: Path, files: Mapping[str, Path], folder: Path | None = None) -> Dataset:
+def read_coco(source: Path, files: Mapping[str, Path], hints: Hints) -> Dataset:
     """Read one annotation file for each split; the split "" stands for a set without splits."""
-    parts = {split: _read_one(path, folder) for split, path in files.items()}
+    parts = {split: _read_one(path, hints) for split, path in files.items()}
     categories: dict[int, _Category] = {}
     for part, listed in parts.values():
         for category in listed:
@@ -142,34 +145,45 @@ def read_coco(source: Path, files: Mapping[str, Path], folder: Path | None = Non
         boxes.append(replace(part.boxes, image=part.boxes.image + rows))
         rows += len(part.images)
     defects = tuple(defect for part, _ in parts.values() for defect in part.defects)
+    if any(part.corners.size for part in boxes):
+        boxes = [
+            part if part.corners.size else replace(part, corners=corners_of(xywh_to_cxcywh(part.xywh)))
+            for part in boxes
+        ]
     dataset = Dataset(source, classes, Images.joined(images), Boxes.joined(boxes), defects)
     if len(parts) > 1 and len(set(dataset.images.path)) < rows:
         dataset = dataset.with_images(path=dataset.images.split + "/" + dataset.images.path)
     return _without_placeholder(dataset, list(categories.values()))
 
 
-def write_coco(dataset: Dataset, path: Path) -> list[str]:
-    """Image records keep their fields. Returns the file names, which lead from `path` to the pictures at hand."""
-    images, boxes = dataset.images, dataset.boxes
-    ids = images.id.tolist() if len(set(images.id)) == len(images) else images.path.tolist()
+def coco_ids(dataset: Dataset) -> list[int | str]:
+    """The images' own ids where a COCO file gave distinct ones, and otherwise numbers from 1."""
+    images = dataset.images
+    own = all(images.record) and len(set(images.id)) == len(images)
+    return images.id.tolist() if own else list(range(1, len(images) + 1))
+
+
+def write_coco(dataset: Dataset, path: Path) -> None:
+    """Image records keep their fields. Difficult boxes become crowds, the nearest thing that COCO has."""
+    images, boxes, ids = dataset.images, dataset.boxes, coco_ids(dataset)
+    columns = (images.record, ids, images.path, images.size.tolist())
     records = [
         (msgspec.json.decode(record) if record else {})
-        | {
-            "id": key,
-            "file_name": Path(os.path.relpath(file, path.parent)).as_posix() if file else name,
-            "width": width,
-            "height": height,
-        }
-        for record, key, name, file, (width, height) in zip(
-            images.record, ids, images.path, images.file, images.size.tolist(), strict=True
-        )
+        | {"id": key, "file_name": name, "width": width, "height": height}
+        for record, key, name, (width, height) in zip(*columns, strict=True)
     ]
-    columns = (boxes.image, boxes.label, boxes.xywh, boxes.area, (~boxes.counted).astype(int))
     annotations = [
-        {"id": n, "image_id": ids[row], "category_id": dataset.classes.ids[k], "bbox": box, "area": a, "iscrowd": c}
-        for n, (row, k, box, a, c) in enumerate(zip(*(column.tolist() for column in columns), strict=True), 1)
+        {
+            "id": i + 1,
+            "image_id": ids[boxes.image[i]],
+            "category_id": dataset.classes.ids[boxes.label[i]],
+            "bbox": boxes.xywh[i].tolist(),
+            "area": float(boxes.area[i]),
+            "iscrowd": int(not counted),
+            **({"poly": boxes.corners[i].tolist()} if boxes.corners.size else {}),
+        }
+        for i, counted in enumerate(boxes.counted)
     ]
     categories = [{"id": i, "name": name} for i, name in zip(dataset.classes.ids, dataset.classes.names, strict=True)]
     content = {"info": {}, "images": records, "annotations": annotations, "categories": categories}
     write(path, msgspec.json.encode(content))
-    return [record["file_name"] for record in records]

@@ -1,25 +1,51 @@
 """COCO results files: a JSON list of detections."""
 
 from collections.abc import Iterable
-from itertools import chain
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from seatrial.data.detections import Detections, Predictions, Reference
-from seatrial.data.json_input import decode, read_json
+from seatrial.data.formats.coco_shapes import Shaped, boxes_of
+from seatrial.data.formats.hints import Hints
+from seatrial.data.formats.json_input import decode, read_json
 from seatrial.files import replacing
 from seatrial.messages import InputError
 
 
-class _Result(msgspec.Struct, gc=False, omit_defaults=True):
+class _Result(Shaped, gc=False, omit_defaults=True):
     image_id: int | str
     category_id: int | str
-    bbox: tuple[float, float, float, float]
     score: float
     file_name: str | None = None
     category_name: str | None = None
+
+
+class _Named(msgspec.Struct):
+    id: int | str
+    file_name: str | None = None
+    name: str | None = None
+
+
+class _Whole(msgspec.Struct):
+    """Some tools write predictions as an annotation file with scores."""
+
+    annotations: list[_Result]
+    images: list[_Named] = msgspec.field(default_factory=list)
+    categories: list[_Named] = msgspec.field(default_factory=list)
+
+
+def _records(path: Path, data: bytes) -> list[_Result]:
+    if data[:4096].lstrip()[:1] != b"{":
+        return decode(path, data, list[_Result])
+    if b'"score"' not in data:
+        raise InputError(f"{path}: this has no scores, like the truth. Predictions are a list of scored detections.")
+    whole: _Whole = decode(path, data, _Whole)
+    files, names = {one.id: one.file_name for one in whole.images}, {one.id: one.name for one in whole.categories}
+    for result in whole.annotations:
+        result.file_name, result.category_name = files.get(result.image_id), names.get(result.category_id)
+    return whole.annotations
 
 
 def _numbered(keys: list[tuple]) -> tuple[list[Reference], np.ndarray]:
@@ -27,15 +53,12 @@ def _numbered(keys: list[tuple]) -> tuple[list[Reference], np.ndarray]:
     return [Reference(*key) for key in number], np.fromiter(map(number.__getitem__, keys), np.int32, len(keys))
 
 
-def read_coco_results(path: Path) -> Predictions:
-    data = read_json(path)
-    if data.lstrip()[:1] == b"{":
-        raise InputError(f"{path}: predictions are a JSON list of detections, but this is an object, like the truth.")
-    results: list[_Result] = decode(path, data, list[_Result])
+def read_coco_results(path: Path, hints: Hints) -> Predictions:
+    results = _records(path, read_json(path))
     images, image = _numbered([(one.image_id, one.file_name) for one in results])
     categories, label = _numbered([(one.category_id, one.category_name) for one in results])
-    xywh = np.fromiter(chain.from_iterable([one.bbox for one in results]), float, 4 * len(results))
-    found = Detections.of(image, label, xywh, [one.score for one in results])
+    xywh, corners = boxes_of(path, results, hints)
+    found = Detections.of(image, label, xywh, [one.score for one in results], corners)
     broken = ~np.isfinite(found.score) | ~np.isfinite(found.xywh).all(1) | (found.xywh[:, 2:] < 0).any(1)
     if broken.any():
         first = int(broken.argmax())
@@ -54,11 +77,10 @@ def write_coco_results(
     with replacing(path) as file:
         file.write(b"[")
         for batch in batches:
-            columns = (batch.image, batch.label, batch.xywh, batch.score)
-            for row, label, box, score in zip(*(column.tolist() for column in columns), strict=True):
+            columns = (batch.image, batch.label, batch.xywh, batch.score, batch.corners)
+            for row, label, box, score, corners in zip(*(column.tolist() for column in columns), strict=True):
                 (image_id, file_name), (category_id, name) = images[row], categories[label]
-                assert image_id is not None and category_id is not None
-                result = _Result(image_id, category_id, box, score, file_name, name)
+                result = _Result(image_id, category_id, score, file_name, name, bbox=box, poly=tuple(corners))
                 file.write((b",\n" if written else b"\n") + msgspec.json.encode(result))
                 written += 1
         file.write(b"\n]\n")

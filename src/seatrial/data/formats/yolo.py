@@ -1,24 +1,26 @@
 """YOLO label files: one for each image, with a class and a box or polygon on each line."""
 
 import os
-import shutil
 from collections.abc import Iterable, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
 from seatrial.data.classes import MAX_CLASSES, Classes
 from seatrial.data.columns import rows_by
 from seatrial.data.dataset import Boxes, Dataset, Defect, Images
+from seatrial.data.detections import Detections
+from seatrial.data.formats.named_rows import shapes_of
+from seatrial.data.formats.text_rows import numbers, rows_of
+from seatrial.data.images import without_suffix
 from seatrial.data.measuring import measure
-from seatrial.data.text_rows import numbers, rows_of
-from seatrial.files import absolute, find_files, read_text
+from seatrial.files import MAX_SETTINGS_BYTES, absolute, find_files, read_text
 from seatrial.geometry.boxes import xywh_to_cxcywh
-from seatrial.messages import InputError
-from seatrial.progress import tracked
+from seatrial.geometry.oriented import scaled
+from seatrial.messages import InputError, note
 
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
-_NOT_LABELS = {*NAME_FILES, "train.txt", "val.txt", "valid.txt", "test.txt"}
+_NOT_LABELS = {*NAME_FILES, "train.txt", "val.txt", "valid.txt", "test.txt", "trainval.txt", "imgnamefile.txt"}
 
 
 def label_files_in(folder: Path) -> list[Path]:
@@ -29,12 +31,14 @@ def label_files_in(folder: Path) -> list[Path]:
     ]
 
 
+def read_names(file: Path) -> dict[int, str]:
+    return dict(enumerate(line.strip() for line in read_text(file, MAX_SETTINGS_BYTES).splitlines() if line.strip()))
+
+
 def names_near(folders: Iterable[Path]) -> dict[int, str] | None:
     """The class names in the first file of names that these folders hold."""
-    for file in (folder / name for folder in folders for name in NAME_FILES):
-        if file.is_file():
-            return dict(enumerate(line.strip() for line in read_text(file).splitlines() if line.strip()))
-    return None
+    files = (folder / name for folder in folders for name in NAME_FILES)
+    return next((read_names(file) for file in files if file.is_file()), None)
 
 
 def label_folders(folder: Path) -> list[Path]:
@@ -74,21 +78,23 @@ def class_of(value: float) -> int:
     return int(value)
 
 
-def box_of(values: list[float]) -> tuple[float, float, float, float]:
-    """Left, top, width and height as fractions of the image, from a box or a polygon."""
+def shape_of(values: list[float]) -> list[float]:
+    """As `Row.shape`. Four corners are an oriented box, and any other polygon gives its upright bounds."""
     if len(values) < 4 or len(values) % 2:
         raise ValueError(
             f"the class is followed by {len(values)} numbers. A box has 4 and a polygon has an even number."
         )
     if max(values) > 1.5 or min(values) < -0.5:
         raise ValueError("the coordinates look like pixels. YOLO files hold fractions of the image, from 0 to 1.")
+    if len(values) == 8:
+        return values
     if len(values) > 4:
         xs, ys = values[::2], values[1::2]
-        return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+        return [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
     x, y, width, height = values
     if width < 0 or height < 0:
         raise ValueError("the box has a negative side.")
-    return x - width / 2, y - height / 2, width, height
+    return [x - width / 2, y - height / 2, width, height]
 
 
 def read_yolo(
@@ -115,7 +121,7 @@ def read_yolo(
         sizes, picture_defects = measure(files, np.zeros((len(files), 2), int))
         defects += picture_defects
 
-    rows = []
+    rows, shapes = [], []
     for image, file in enumerate(label_files):
         for line, fields in rows_of(file) if file else ():
             try:
@@ -125,11 +131,12 @@ def read_yolo(
                         f"unknown class {first:g}; the data set has classes {min(names)} to {max(names)}. "
                         "Fix the line or add the class."
                     )
-                rows.append((image, line, class_of(first), *box_of(values)))
+                class_id, shape = class_of(first), shape_of(values)
+                rows.append((image, line, class_id))
+                shapes.append(shape)
             except ValueError as error:
                 defects.append(Defect(file=str(file), line=line, problem=str(error), fatal=True))
-    table = np.array(rows).reshape(-1, 7)
-    image_of, class_ids = table[:, 0].astype(int), table[:, 2].astype(int)
+    image_of, lines, class_ids = np.array(rows, int).reshape(-1, 3).T
     classes = Classes.of(names or {i: str(i) for i in range(class_ids.max(initial=0) + 1)})
 
     home = absolute(source if source.is_dir() else source.parent)
@@ -141,36 +148,23 @@ def read_yolo(
         split=[splits[file] for file in files],
         label_file=label_files,
     )
-    xywh = table[:, 3:] * np.tile(images.size[image_of], 2)
-    boxes = Boxes.of(image_of, np.searchsorted(classes.ids, class_ids), xywh, table[:, 1])
-    return Dataset(source, classes, images, boxes.take(images.size[image_of].all(1)), tuple(defects))
+    (xywh, corners), scale = shapes_of(shapes), images.size[image_of]
+    labels = np.searchsorted(classes.ids, class_ids)
+    boxes = Boxes.of(image_of, labels, xywh * np.tile(scale, 2), lines, corners=scaled(corners, scale))
+    return Dataset(source, classes, images, boxes.take(scale.all(1)), tuple(defects))
 
 
-def write_yolo(dataset: Dataset, folder: Path) -> list[str]:
-    """Copy the pictures into `images/SPLIT` and write `labels/SPLIT`. Returns each picture's new path.
-
-    They are copies, not links, because some trainers rewrite damaged images in place.
-    """
-    images, boxes = dataset.images, dataset.boxes
-    if not images.size.all():
-        raise InputError(f"{dataset.source}: YOLO labels need each image's size, and some sizes are unknown.")
-    fractions = xywh_to_cxcywh(boxes.xywh) / np.tile(images.size[boxes.image], 2)
-    taken, paths = set(), []
-    for row, own in enumerate(tracked("Copying", rows_by(boxes.image, len(images)), len(images))):
-        # A second folder called `images` would send readers to the wrong `labels`.
-        parts = [p for p in PurePosixPath(images.path[row]).parts if p.lower() not in ("images", "labels", "..", "/")]
-        name = PurePosixPath(images.split[row], *parts)
-        while name.with_suffix("") in taken:
-            name = name.with_stem(f"{name.stem}_")
-        taken.add(name.with_suffix(""))
-        label_file = folder / "labels" / (name.with_suffix(".txt") if images.file[row] else f"{name}.txt")
-        label_file.parent.mkdir(parents=True, exist_ok=True)
-        counted = own[boxes.counted[own]]
-        label_file.write_text(
-            "".join(f"{boxes.label[i]} {' '.join(f'{v:.12g}' for v in fractions[i])}\n" for i in counted)
-        )
-        if images.file[row]:
-            (folder / "images" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(images.file[row], folder / "images" / name)
-        paths.append(f"images/{name}")
-    return paths
+def write_labels(dataset: Dataset, folder: Path, found: Detections | None = None) -> None:
+    """One file for each image, named by its path: the true boxes, or else the detections with their scores."""
+    images, boxes = dataset.images, dataset.boxes.take(dataset.boxes.counted) if found is None else found
+    sizes = images.size[boxes.image]
+    if not sizes.all():
+        raise InputError(f"{dataset.source}: YOLO labels need each image's size. Pass --images or --image-size.")
+    if found is None and len(boxes) < len(dataset.boxes):
+        note(f"YOLO labels cannot mark crowds or difficult boxes, so {len(dataset.boxes) - len(boxes):,} are left out.")
+    shapes = scaled(boxes.corners if boxes.corners.size else xywh_to_cxcywh(boxes.xywh), 1 / sizes)
+    values = shapes if found is None else np.column_stack([shapes, found.score])
+    for path, own in zip(images.path, rows_by(boxes.image, len(images)), strict=True):
+        file = folder / f"{without_suffix(path)}.txt"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("".join(f"{boxes.label[i]} {' '.join(f'{v:.12g}' for v in values[i])}\n" for i in own))

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from seatrial.data.dataset import MAX_BOXES, check_box_count
 from seatrial.files import read_bytes, read_text
 from seatrial.messages import InputError
 
@@ -16,7 +17,10 @@ _NOT_FINITE = re.compile(rb'"(?:[^"\\]|\\.)*"|(-?Infinity|NaN)')
 
 
 def read_json(path: Path) -> bytes:
-    return read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    data = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    if len(data) > 16 * MAX_BOXES:
+        check_box_count(path, data.count(b'"bbox"'))
+    return data
 
 
 def decode(path: Path, data: bytes, kind: Any) -> Any:

@@ -8,11 +8,12 @@ from typing import Any
 import msgspec
 import yaml
 
-from seatrial.data.coco import read_coco
 from seatrial.data.columns import objects
 from seatrial.data.dataset import SPLITS, Dataset, Defect, split_named
+from seatrial.data.formats.coco import read_coco
+from seatrial.data.formats.hints import Hints
+from seatrial.data.formats.yolo import label_folders, names_near, read_yolo
 from seatrial.data.images import SUFFIXES
-from seatrial.data.yolo import label_folders, names_near, read_yolo
 from seatrial.files import MAX_SETTINGS_BYTES, absolute, find_files, read_record, read_text, write, write_record
 from seatrial.messages import InputError, note, some
 
@@ -92,7 +93,7 @@ def _read_pictures(path: Path, content: dict[str, Any], places: Mapping[str, lis
     return replace(dataset, defects=(*dataset.defects, *defects))
 
 
-def read_data_yaml(path: Path, images: Path | None) -> Dataset:
+def read_data_yaml(path: Path, hints: Hints) -> Dataset:
     content = _parse(path)
     base = _value(path, content, "path", str)
     places: dict[str, list[Path]] = {}
@@ -105,7 +106,7 @@ def read_data_yaml(path: Path, images: Path | None) -> Dataset:
     if not places:
         raise InputError(f"{path}: there is no `train`, `val` or `test` key to say where the images are.")
     if all(len(entries) == 1 and entries[0].suffix.lower() == ".json" for entries in places.values()):
-        dataset = read_coco(path, {split: entries[0] for split, entries in places.items()}, images)
+        dataset = read_coco(path, {split: entries[0] for split, entries in places.items()}, hints)
     else:
         dataset = _read_pictures(path, content, places)
     if groups_file := _value(path, content, "groups", str):

@@ -1,0 +1,84 @@
+from pathlib import Path
+from typing import Literal, Unpack
+
+import numpy as np
+
+from seatrial.api.tasks import Source, box_task
+from seatrial.data.dataset import SPLITS, Dataset
+from seatrial.data.detections import Detections, Reference
+from seatrial.data.formats.coco import coco_ids, write_coco
+from seatrial.data.formats.coco_results import write_coco_results
+from seatrial.data.formats.csv_boxes import write_csv
+from seatrial.data.formats.data_yaml import write_data_yaml
+from seatrial.data.formats.yolo import write_labels
+from seatrial.data.loading import Data, LoadOptions, load_sound
+from seatrial.data.saving import copy_pictures, relaid
+from seatrial.files import PathLike, new_folder, require_empty, require_outside, write
+from seatrial.messages import InputError, collected_notes, note
+from seatrial.records import Record
+
+Format = Literal["coco", "yolo", "csv"]
+_BY_SUFFIX = {".json": "coco", ".csv": "csv", "": "yolo"}
+
+
+class Conversion(Record):
+    out: str
+    format: str
+    images: int
+    boxes: int
+    notes: list[str]
+
+
+def _write_yolo(dataset: Dataset, found: Detections | None, folder: Path) -> None:
+    laid, names = relaid(dataset, dataset.images.split.tolist()), dataset.classes.names
+    write(folder / "classes.txt", "".join(f"{name}\n" for name in names))
+    write_labels(laid, folder / "labels" if found is None else folder, found)
+    if found is None and any(dataset.images.file):
+        copy_pictures(laid, folder / "images")
+        if "" not in dataset.images.split:
+            places = {split: f"images/{split}" for split in SPLITS if split in dataset.splits}
+            write_data_yaml(folder / "data.yaml", places, names, {})
+
+
+def convert(
+    data: Data,
+    out: PathLike,
+    *,
+    to: Format | None = None,
+    predictions: Source | None = None,
+    split: str | None = None,
+    category_shift: int | None = None,
+    **options: Unpack[LoadOptions],
+) -> Conversion:
+    """Write a data set, or predictions for it, as COCO, YOLO or CSV. `out` tells the format unless `to` does."""
+    target = Path(out).expanduser()
+    if (kind := to or _BY_SUFFIX.get(target.suffix.lower())) not in _BY_SUFFIX.values():
+        raise InputError("Choose the format with --to coco, --to yolo or --to csv.")
+    require_empty(target)
+    with collected_notes() as notes:
+        found = None
+        if predictions is None:
+            dataset = load_sound(data, **options)
+        else:
+            boxes = box_task(data, [predictions], None, None, category_shift, options)
+            dataset, found = boxes.truth, boxes.aligned(predictions, split)[1]
+        rows = dataset.in_split(split) if split else np.ones(len(dataset.images), bool)
+        dataset, found = dataset.take(rows), None if found is None else found.on_images(rows)
+        if kind == "yolo":
+            require_outside(target, dataset.source)
+            with new_folder(target) as draft:
+                _write_yolo(dataset, found, draft)
+        elif kind == "csv":
+            write_csv(dataset, target, found)
+        elif found is None:
+            if len(dataset.splits) > 1:
+                note("A COCO file has no splits, so this one holds them all. Convert one at a time with --split.")
+            write_coco(dataset, target)
+        else:
+            images = list(map(Reference, coco_ids(dataset), dataset.images.path))
+            write_coco_results(
+                target, [found], images, list(map(Reference, dataset.classes.ids, dataset.classes.names))
+            )
+    return Conversion(
+        str(target), str(kind), len(dataset.images), len(dataset.boxes if found is None else found), notes
+    )

@@ -1,0 +1,1 @@
+"""One module for each file format. Every reader returns the same types."""

@@ -1,0 +1,49 @@
+"""Oriented boxes as (N, 8) corners: x1, y1, ... x4, y4, going round the box."""
+
+import numpy as np
+
+ANGLES = {
+    "degrees-clockwise": np.pi / 180,
+    "degrees-anticlockwise": -np.pi / 180,
+    "radians-clockwise": 1.0,
+    "radians-anticlockwise": -1.0,
+}
+"""The factor that turns an angle, as seen on the screen, into clockwise radians."""
+
+_UNIT_SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
+
+
+def corners_of(boxes_cxcywh: np.ndarray, clockwise_radians: np.ndarray | float = 0.0) -> np.ndarray:
+    """With y pointing down, an angle of 0 lays the width along x."""
+    across, down = (_UNIT_SQUARE * boxes_cxcywh[:, None, 2:]).T
+    cos, sin = np.cos(clockwise_radians), np.sin(clockwise_radians)
+    turned = np.array([across * cos - down * sin, across * sin + down * cos]).T
+    return (turned + boxes_cxcywh[:, None, :2]).reshape(-1, 8)
+
+
+def in_order(corners: np.ndarray) -> np.ndarray:
+    """The same corners, going clockwise on the screen, however they were listed."""
+    points = corners.reshape(-1, 4, 2)
+    spokes = points - points.mean(1, keepdims=True)
+    order = np.argsort(np.arctan2(spokes[..., 1], spokes[..., 0]), 1)
+    return np.take_along_axis(points, order[..., None], 1).reshape(-1, 8)
+
+
+def bounds_xywh(corners: np.ndarray) -> np.ndarray:
+    points = corners.reshape(-1, 4, 2)
+    return np.hstack([points.min(1), np.ptp(points, 1)])
+
+
+def quad_areas(corners: np.ndarray) -> np.ndarray:
+    one, other = corners[:, 4:6] - corners[:, 0:2], corners[:, 6:8] - corners[:, 2:4]
+    return np.abs(one[:, 0] * other[:, 1] - one[:, 1] * other[:, 0]) / 2
+
+
+def any_turned(corners: np.ndarray) -> bool:
+    """Whether there are corners, and some box is not upright."""
+    return bool(corners.size and (quad_areas(corners) < 0.999 * bounds_xywh(corners)[:, 2:].prod(1)).any())
+
+
+def scaled(corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """From fractions of images of (N, 2) widths and heights, to pixels. It also takes (N, 0) for no corners."""
+    return corners * np.tile(sizes, corners.shape[1] // 2)

@@ -1,0 +1,149 @@
+import json
+
+import numpy as np
+import pytest
+from making import coco, results, write
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import average_precision_score, confusion_matrix
+
+import seatrial
+
+BOX, FAR = [10, 10, 20, 20], [500, 500, 20, 20]
+
+
+def ranked(tmp_path, hit, scores, name="t", first=0):
+    """One image for each detection, which lies on a true box where `hit` says so."""
+    images = range(first, first + len(hit))
+    truth = write(
+        tmp_path / f"{name}.json", coco([(i, 1, BOX) for i, own in zip(images, hit, strict=True) if own], images)
+    )
+    return truth, results(*[(i, 1, BOX, float(score)) for i, score in zip(images, scores, strict=True)])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_auprc_and_calibration_equal_scikit_learn(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    scores = rng.integers(0, 300, 400) / 300 + 1e-4
+    hit = rng.random(400) < scores**2
+    truth, found = ranked(tmp_path, hit, scores)
+    details = seatrial.score(truth, write(tmp_path / "p.json", found), details=True, confidence=0).details
+    assert details.auprc == pytest.approx(average_precision_score(hit, scores))
+    bins = [(own.precision, own.mean_score) for own in details.calibration.bins]
+    np.testing.assert_allclose(bins, np.transpose(calibration_curve(hit, scores, n_bins=10)))
+    assert details.pooled_curve.false_alarms_per_image[-1] == (~hit).mean()
+    assert len(details.pooled_curve.score) <= 200
+
+
+def test_thresholds_come_from_validation_and_are_reported_on_test(tmp_path):
+    (tmp_path / "set").mkdir()
+    _, on_val = ranked(tmp_path / "set", [1, 1, 0, 1, 0, 0], [0.9, 0.8, 0.7, 0.6, 0.5, 0.4], "val")
+    _, on_test = ranked(tmp_path / "set", [1] * 20 + [0] * 10, [0.85] * 10 + [0.65] * 15 + [0.1] * 5, "test", 100)
+    test_file, val_file = write(tmp_path / "p.json", on_test), write(tmp_path / "v.json", on_val)
+    details = seatrial.score(tmp_path / "set", test_file, validation=val_file).details
+    best, floor = details.operating_points.values()
+    assert (best.threshold, best.precision.value, best.recall.value) == (0.6, 0.8, 1)
+    assert (floor.threshold, floor.precision.value, floor.recall.value) == (0.8, 1, 0.5)
+    assert 0.8 < best.recall.low < best.recall.high == pytest.approx(1)
+    assert (floor.recall.low, floor.recall.high) == pytest.approx((0.3, 0.7), abs=0.03)  # Wilson's, for 10 of 20
+    assert (
+        seatrial.score(tmp_path / "set", write(tmp_path / "both.json", on_val + on_test), details=True).details
+        == details
+    )
+    assert "flatters" in seatrial.score(tmp_path / "set", test_file, details=True).notes[-1]
+
+
+def test_details_of_no_predictions(tmp_path):
+    details = seatrial.score(
+        write(tmp_path / "t.json", coco([(1, 1, BOX)])), write(tmp_path / "p.json", []), details=True
+    ).details
+    assert (details.auprc, details.operating_points["best_f1"], details.confusion) == (0, None, [[0, 1], [0, 0]])
+
+
+def test_confusion_equals_scikit_learn(tmp_path):
+    true, predicted = np.random.default_rng(0).integers(4, size=(2, 200)).tolist()
+    true, predicted = zip(*[pair for pair in zip(true, predicted, strict=True) if pair != (3, 3)], strict=True)
+    truth = coco([(i, k, BOX) for i, k in enumerate(true) if k < 3], range(len(true)), dict(enumerate("abc")))
+    found = results(*[(i, k, BOX, 0.9) for i, k in enumerate(predicted) if k < 3], (0, 0, FAR, 0.1))
+    score = seatrial.score(write(tmp_path / "t.json", truth), write(tmp_path / "p.json", found), details=True)
+    assert score.details.confusion == confusion_matrix(true, predicted).tolist()
+
+
+def test_tide_on_real_data(shared):
+    """Many scores are tied here, and TIDE puts its errors first among equals."""
+    errors = seatrial.score(
+        shared / "seadronessee/truth.json", shared / "seadronessee/predictions.json", details=True
+    ).details.errors
+    assert [100 * kind.ap_lost for kind in errors.values()] == pytest.approx(
+        [3.79, 7.60, 0.31, 0, 0.31, 12.97], abs=0.02
+    )
+
+
+def noisy(tmp_path, seed):
+    """Crowded images, with detections that are misplaced, misnamed, doubled or false."""
+    rng = np.random.default_rng(seed)
+    boxes = [
+        (i, int(rng.integers(3)), rng.uniform([0, 0, 20, 20], [200, 200, 60, 60]).tolist())
+        for i in range(20)
+        for _ in range(7)
+    ]
+    found = [
+        (
+            i,
+            k if rng.random() < 0.8 else int(rng.integers(3)),
+            np.abs(box + rng.normal(0, rng.choice([1, 5, 30]), 4)).tolist(),
+            rng.random(),
+        )
+        for i, k, box in boxes
+        for _ in range(rng.integers(3))
+    ]
+    return (
+        boxes,
+        found,
+        write(tmp_path / "t.json", coco(boxes, range(20), dict(enumerate("abc")))),
+        write(tmp_path / "p.json", results(*found)),
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_error_kinds_equal_tidecv(tmp_path, seed):
+    tidecv = pytest.importorskip("tidecv")
+    boxes, found, truth, predictions = noisy(tmp_path, seed)
+    true_data, found_data = tidecv.Data("truth"), tidecv.Data("found")
+    for box in boxes:
+        true_data.add_ground_truth(*box)
+    for image, label, box, score in found:
+        found_data.add_detection(image, label, score, box)
+    tide = tidecv.TIDE()
+    run = tide.evaluate(true_data, found_data, name="run")
+    errors = seatrial.score(truth, predictions, details=True).details.errors
+    assert [kind.count for kind in errors.values()] == [len(run.error_dict[kind]) for kind in tide._error_types]
+    expected = list(tide.get_main_errors()["run"].values())
+    assert [100 * kind.ap_lost for kind in errors.values()] == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ultralytics_rules_equal_its_validator(tmp_path, seed):
+    torch = pytest.importorskip("torch")
+    detect = pytest.importorskip("ultralytics.models.yolo.detect")
+    from ultralytics.utils.metrics import ap_per_class
+
+    boxes, found, truth, predictions = noisy(tmp_path, seed)
+    validator, hits = detect.DetectionValidator(save_dir=tmp_path), []
+    found.sort(key=lambda one: (one[0], -one[3]))
+
+    def of_image(rows, image):
+        own = [row for row in rows if row[0] == image]
+        xywh = torch.tensor([row[2] for row in own]).reshape(-1, 4)
+        return {
+            "cls": torch.tensor([row[1] for row in own]),
+            "bboxes": torch.cat([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]], 1),
+        }
+
+    for image in range(20):
+        hits.append(validator._process_batch(of_image(found, image), of_image(boxes, image))["tp"])
+    columns = [np.array([row[i] for row in rows]) for rows, i in ((found, 3), (found, 1), (boxes, 1))]
+    _, _, precision, recall, _, ap, *_ = ap_per_class(np.concatenate(hits), *columns)
+    score = seatrial.score(truth, predictions, rules="ultralytics")
+    expected = (ap.mean(), ap[:, 0].mean(), precision.mean(), recall.mean())
+    assert (score.map, score.map50, score.precision, score.recall) == pytest.approx(expected, abs=1e-9)
+    assert json.dumps(score.to_dict())
