@@ -9,6 +9,7 @@ comparison is of training alone.
 """
 
 import argparse
+import itertools
 import json
 import os
 import shutil
@@ -23,6 +24,7 @@ from isolation import alone
 import seatrial
 from seatrial.cli.printing import print_comparison
 from seatrial.data.synthetic import CLASSES, draw_survey
+from seatrial.files import new_folder, write
 from seatrial.threads import cores
 
 MODEL = "yolo11n"
@@ -54,14 +56,15 @@ def same_start(trainer):
     """The peer gets seatrial's `small_start`, so that the recipe is one and the same."""
     from seatrial.models.catalog import build
 
-    ours = build(MODEL, trainer.model.nc, small_start=True).state_dict()
+    started = build(MODEL, trainer.model.nc)
+    started.head.start_small()
+    ours = started.state_dict()
     biases = {name: value for name, value in ours.items() if ".cv2." in name and name.endswith(".2.bias")}
     for model in (trainer.model, trainer.ema.ema):
         assert len(biases) == 3 and not model.load_state_dict(biases, strict=False).unexpected_keys
 
 
-def train_peer(data, out, seed, options, threads):
-    """The seconds to the end of each epoch. Left alone, Ultralytics keeps a core free; `threads` overrides that."""
+def train_peer(data, out, seed, options):
     os.environ.update(YOLO_OFFLINE="true", YOLO_VERBOSE="false", YOLO_CONFIG_DIR=str(out.parent))
     import torch
     from ultralytics import YOLO
@@ -73,8 +76,8 @@ def train_peer(data, out, seed, options, threads):
     peer = YOLO(f"{MODEL}.yaml")
     peer.add_callback("on_model_save", lambda trainer: saved.append(time.monotonic()))
     peer.add_callback("on_train_start", same_start)
-    if threads and not on_gpu:
-        peer.add_callback("on_train_start", lambda trainer: torch.set_num_threads(threads))
+    if not on_gpu:  # left alone, it keeps a core free
+        peer.add_callback("on_train_start", lambda trainer: torch.set_num_threads(cores()))
     started = time.monotonic()
     peer.train(
         data=str(data),
@@ -96,47 +99,57 @@ def train_peer(data, out, seed, options, threads):
     names = list(peer.names.values())
     card = Card(MODEL, names, list(range(len(names))), options.size, white=None, max_boxes=300)
     save_weights(out / "weights.safetensors", peer.model.float().state_dict(), card)
-    return [moment - started for moment in saved]
+    return saved[-1] - started
+
+
+def prepared(work, options):
+    """Ultralytics writes caches beside the labels, so both train on a copy."""
+    if not (work / "data").exists():
+        with new_folder(work / "data") as draft:
+            if options.data:
+                shutil.copytree(options.data, draft, copy_function=shutil.copyfile, dirs_exist_ok=True)
+                for folder in draft.glob("**/"):
+                    folder.chmod(0o755)
+            else:
+                synthetic(draft, options.size)
+    return work / "data" / "data.yaml"
+
+
+def seconds_of(trainer, work, seed, options):
+    """Train, unless the work folder holds this run already."""
+    out = work / f"{trainer}{seed}"
+    if not (out / "seconds.txt").exists():
+        shutil.rmtree(out, ignore_errors=True)
+        write(out / "seconds.txt", str(alone(TRAINERS[trainer], prepared(work, options), out, seed, options)))
+    return float((out / "seconds.txt").read_text())
 
 
 def measure(work, options):
-    # Ultralytics writes caches beside the labels, so both train on a copy.
-    if options.data:
-        shutil.copytree(options.data, work / "data", copy_function=shutil.copyfile)
-        for folder in (work / "data").glob("**/"):
-            folder.chmod(0o755)
-    else:
-        synthetic(work / "data", options.size)
-    data = work / "data" / "data.yaml"
-    truth = seatrial.load(data)
-    seconds = {"seatrial": [], "ultralytics": []}
-    for seed in range(options.seeds):
-        seconds["seatrial"].append(alone(train_ours, data, work / f"seatrial{seed}", seed, options))
-        seconds["ultralytics"].append(alone(train_peer, data, work / f"ultralytics{seed}", seed, options, cores())[-1])
-        print(f"Seed {seed}: {', '.join(f'{n} {s[-1]:.0f} s' for n, s in seconds.items())}", file=sys.stderr)
-    brief = argparse.Namespace(**{**vars(options), "epochs": 4})
-    ends = alone(train_peer, data, work / "default", 0, brief, None)
-
-    for run in [*work.glob("seatrial*"), *work.glob("ultralytics*")]:
-        seatrial.predict(run, truth, run / "test.json", split="test")
-    models = {name: f"{work}/{name}*/test.json" for name in ("seatrial", "ultralytics")}
+    data = prepared(work, options)
+    truth, seconds = seatrial.load(data), {name: [] for name in TRAINERS}
+    for seed, name in itertools.product(range(options.seeds), TRAINERS):
+        seconds[name].append(seconds_of(name, work, seed, options))
+        print(f"{name}, seed {seed}: {seconds[name][-1]:.0f} s", file=sys.stderr)
+        seatrial.predict(work / f"{name}{seed}", truth, work / f"{name}{seed}.json", split="test")
+    models = {name: [work / f"{name}{seed}.json" for seed in range(options.seeds)] for name in TRAINERS}
     group = None if options.data else r"(\w+/line\d+)"
     for metric in ("map50", "map"):
         print_comparison(seatrial.compare(truth, models, metric=metric, split="test", group=group))
-    epochs = {name: statistics.mean(times) / options.epochs for name, times in seconds.items()}
-    epochs["ultralytics with its own thread count (epochs 2 to 4 of one run)"] = (ends[-1] - ends[0]) / 3
-    for name, epoch in epochs.items():
-        speed = truth.in_split("train").sum() / epoch
-        print(f"{name}: {speed:.1f} images a second; {epoch / epochs['seatrial']:.2f} times seatrial's time")
+    for name, times in seconds.items():
+        print(f"{name}: {truth.in_split('train').sum() * options.epochs / statistics.mean(times):.1f} images a second")
 
+
+TRAINERS = {"seatrial": train_ours, "ultralytics": train_peer}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--size", type=int, default=128)
-    parser.add_argument("--epochs", type=int, default=25)
+    parser.add_argument("--epochs", type=int, default=40)
     parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--nominal-batch", type=int, default=16)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=6)
+    parser.add_argument("--work", type=Path, help="keep the runs in this folder, and go on from those that it holds")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        measure(Path(scratch), parser.parse_args())
+        measure((arguments.work or Path(scratch)).absolute(), arguments)

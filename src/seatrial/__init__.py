@@ -10,13 +10,20 @@ if TYPE_CHECKING:
     from seatrial.api.compare import compare
     from seatrial.api.convert import convert
     from seatrial.api.demo import demo
+    from seatrial.api.export import export
+    from seatrial.api.init import init
+    from seatrial.api.list_models import list_models
     from seatrial.api.load import load
+    from seatrial.api.load_model import load_model
     from seatrial.api.load_predictions import load_predictions
     from seatrial.api.predict import predict
+    from seatrial.api.profile import profile
+    from seatrial.api.register import register
     from seatrial.api.report import report
     from seatrial.api.run import run
     from seatrial.api.score import score
     from seatrial.api.split import split
+    from seatrial.api.track import track
     from seatrial.api.train import train
 
 __all__ = [
@@ -25,13 +32,20 @@ __all__ = [
     "compare",
     "convert",
     "demo",
+    "export",
+    "init",
+    "list_models",
     "load",
+    "load_model",
     "load_predictions",
     "predict",
+    "profile",
+    "register",
     "report",
     "run",
     "score",
     "split",
+    "track",
     "train",
 ]
 

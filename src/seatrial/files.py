@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -123,3 +124,23 @@ def require_outside(folder: Path, source: Path) -> None:
 def require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: this exists already, and is not an empty folder. Choose another --out.")
+
+
+def beside(home: Path, name: str) -> Path:
+    """A path as typed in a file that lies in `home`, on any system."""
+    return home / Path(name.replace("\\", "/")).expanduser()
+
+
+def optional_path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path).expanduser()
+
+
+def require_replaceable(path: Path | None, suffixes: tuple[str, ...], marks: tuple[bytes, ...] = ()) -> None:
+    """An output may replace an earlier one, which has one of these marks near its start, and no other file."""
+    if path and (path.suffix.lower() not in suffixes or path.is_dir()):
+        raise InputError(f"{path}: this must name a {' or '.join(suffixes)} file.")
+    if path and path.is_file():
+        with path.open("rb") as file:
+            start = file.read(512)
+        if start.strip() and not any(re.search(mark, start) for mark in marks):
+            raise InputError(f"{path}: this file holds something else, which would be lost. Choose another name.")

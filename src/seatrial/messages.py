@@ -34,6 +34,16 @@ def collected_notes() -> Iterator[list[str]]:
         _listeners.reset(token)
 
 
+@contextmanager
+def notes_apart() -> Iterator[None]:
+    """Notes made inside the block are logged once each, and reach no list that is collecting outside it."""
+    token = _listeners.set(([],))
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence, with a leading space, that offers the nearest known word or else lists them."""
     known = list(known)

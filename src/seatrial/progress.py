@@ -1,5 +1,6 @@
 """Progress with the time left, on standard error."""
 
+import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -22,9 +23,9 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
+def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yield `advance(steps=1, detail="")`. A terminal gets one line that updates, a log a line now and then."""
-    live = sys.stderr.isatty()
+    live = sys.stderr.isatty() and multiprocessing.parent_process() is None
     first, start = done, time.monotonic()
     due = start + (_QUIET_SECONDS if live else _LOG_SECONDS)
 
@@ -34,8 +35,9 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
         now = time.monotonic()
         if now >= due and done > first:
             due = now + (0.2 if live else _LOG_SECONDS)
-            left = duration((now - start) / (done - first) * (total - done))
-            line = f"{title}: {done / total:.0%}, {left} left{', ' if detail else ''}{detail}"
+            left = total and duration((now - start) / (done - first) * (total - done))
+            state = f"{done / total:.0%}, {left} left" if total else f"{done:,} done"
+            line = f"{title}: {state}{', ' if detail else ''}{detail}"
             print(f"\r\x1b[?7l{line}\x1b[K\x1b[?7h" if live else f"{line}\n", end="", file=sys.stderr, flush=True)
 
     try:
@@ -45,7 +47,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def tracked(title: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+def tracked(title: str, items: Iterable[Item], total: int | None) -> Iterator[Item]:
     with progress(title, total) as advance:
         for item in items:
             yield item

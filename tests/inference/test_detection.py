@@ -2,52 +2,116 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+import cv2
+import msgspec
 import numpy as np
-from making import picture, write
+from making import digest, picture, write
 
 import seatrial
 from seatrial import InputError
+from seatrial.data.detections import Detections
+from seatrial.data.video import read_video, video_writer
 from seatrial.geometry.boxes import xywh_to_xyxy
-from seatrial.inference.detection import batches_for, detect
+from seatrial.geometry.overlap import pairwise_iou
+from seatrial.geometry.tiles import tile_grid
+from seatrial.inference.engine import Proposals
+from seatrial.inference.letterbox import Intake
+from seatrial.inference.merging import fuse_views, merge_tiles
+from seatrial.inference.predicting import Model
 from seatrial.inference.suppression import suppress
 from seatrial.models.catalog import build
-from seatrial.models.detector import Candidates, Detector
 from seatrial.models.weights import save_weights
-from seatrial.store.runs import Card
+from seatrial.store.runs import Card, View
 
 CARD = Card("yolo11n", ["boat"], [9000000001], 128, None, 300)
 
 
-class BrightSpot(Detector):
-    """Proposes the bounds of the white pixels, twice."""
+class BrightSpots:
+    """An engine that proposes the bounds of each white region, twice."""
 
-    def __init__(self):
-        super().__init__()
-        self.unused = torch.nn.Parameter(torch.zeros(1))
+    nms_iou = 0.7
 
-    def loss(self, images, targets):
-        return self.unused.sum()
+    def __init__(self, canvas=None):
+        self.intake = Intake(32, canvas, 1 << 16)
 
-    def propose(self, images):
-        points = [(image[0] > 0.5).nonzero().flip(1) for image in images]
-        boxes = torch.stack([torch.cat([own.amin(0), own.amax(0) + 1]) for own in points]).float()
-        return Candidates(boxes[:, None].repeat(1, 2, 1), torch.full((len(images), 2, 1), 0.5))
+    def __call__(self, pixels, floor, mirrored):
+        rows = []
+        for number, image in enumerate(pixels[:, :, ::-1] if mirrored else pixels):
+            regions = cv2.connectedComponentsWithStats((image[..., 0] > 127).astype(np.uint8))[2][1:]
+            rows += [(number, 0, x, y, x + w, y + h, 0.8) for x, y, w, h, _ in regions] * 2
+        table = np.array(rows).reshape(-1, 7)
+        return Proposals(table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2:6], table[:, 6])
 
 
-def test_boxes_come_back_in_original_pixels_for_any_shape(tmp_path):
-    files, expected = [], []
-    for number, (width, height) in enumerate([(400, 100), (60, 90), (400, 100), (128, 128), (70, 500)]):
-        pixels, box = np.zeros((height, width, 3), np.uint8), [width // 5, height // 2, width // 2, height // 5]
-        pixels[box[1] : box[1] + box[3], box[0] : box[0] + box[2]] = 255
-        files.append(picture(tmp_path / f"{number}.png", pixels))
-        expected.append((box, max(width, height) / 128))
-    model, seen = BrightSpot(), []
-    for pixels, frames in batches_for(model, CARD, files):
-        found = detect(model, CARD, torch.from_numpy(pixels), frames)
-        for row, box in zip(found.image, found.xywh, strict=True):
-            np.testing.assert_allclose(box, expected[row][0], atol=1.1 * expected[row][1])
-            seen.append(row)
-    assert sorted(seen) == [0, 1, 2, 3, 4]
+def painted(width, height, boxes):
+    pixels = np.zeros((height, width, 3), np.uint8)
+    for x, y, across, down in boxes:
+        pixels[y : y + down, x : x + across] = 255
+    return pixels
+
+
+@pytest.mark.parametrize("canvas", [None, (128, 128), (128, 96)])
+@pytest.mark.parametrize("flip", [False, True])
+def test_boxes_come_back_in_original_pixels_for_any_shape(tmp_path, canvas, flip):
+    sizes = [(400, 100), (60, 90), (400, 100), (128, 128), (70, 500)]
+    boxes = [[width // 5, height // 2, width // 2, height // 5] for width, height in sizes]
+    files = [picture(tmp_path / f"{n}.png", painted(*size, [boxes[n]])) for n, size in enumerate(sizes)]
+    found = dict(Model(BrightSpots(canvas), CARD).viewing(View(flip=flip)).stream(files))
+    for row, size in enumerate(sizes):
+        np.testing.assert_allclose(found[row].xywh, [boxes[row]], atol=1.1 * max(size) / 96)
+        assert found[row].score.tolist() == [0.8]
+
+
+def test_two_views_are_averaged():
+    first = Detections.of([0, 0], [0, 1], [[10, 10, 20, 20], [10, 10, 20, 20]], [0.9, 0.5])
+    fused = fuse_views(first, Detections.of([0], [0], [[14, 10, 20, 20]], [0.3]))
+    assert (fused.xywh[:, 0].tolist(), fused.score.tolist()) == ([11, 10], [0.6, 0.25])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_objects_on_the_seams_of_tiles_come_out_once_and_whole(seed):
+    rng, boxes = np.random.default_rng(seed), np.zeros((0, 4))
+    for box in np.column_stack([rng.integers(0, (300, 700), (60, 2)), rng.integers(4, (100, 200), (60, 2))]):
+        if not pairwise_iou(np.array([box + np.array([-3.0, -3, 6, 6])]), boxes).any():
+            boxes = np.vstack([boxes, box])
+    model = Model(BrightSpots(), CARD).viewing(View(tile=128, flip=seed % 2 == 1))
+    assert sorted(model.detect(painted(400, 900, boxes.astype(int))).xywh.tolist()) == sorted(boxes.tolist())
+
+
+def test_a_weak_box_does_not_stretch_a_sure_one():
+    grid = tile_grid(180, 100, 100, 0.2)
+    sure, weak = Detections.of([0], [0], [[82, 40, 10, 10]], [0.9]), Detections.of([0], [0], [[82, 40, 16, 10]], [0.01])
+    merged = merge_tiles({(0, 0): sure, (0, 1): weak}, grid)
+    assert (merged.xywh.tolist(), merged.score.tolist()) == ([[82, 40, 10, 10]], [0.9])
+
+
+def test_what_predict_writes(tmp_path):
+    model = Model(BrightSpots(), msgspec.structs.replace(CARD, classes=["=cmd()"], threshold=0.7))
+    picture(tmp_path / "in/@a.png", painted(128, 128, [(10, 20, 30, 40), (80, 80, 9, 9)]))
+    picture(tmp_path / "in/deep/b.png", painted(128, 128, []))
+    before, outputs = digest(tmp_path / "in"), {key: tmp_path / f"{key}.csv" for key in ("contacts", "counts")}
+    result = seatrial.predict(model, tmp_path / "in", tmp_path / "found.json", draw=tmp_path / "drawn", **outputs)
+    assert (result.images, result.contacts, digest(tmp_path / "in")) == (2, {"=cmd()": 2}, before)
+    assert outputs["contacts"].read_text().splitlines()[1] == "in/@a.png,,'=cmd(),10.0,20.0,40.0,60.0,0.8000"
+    assert outputs["counts"].read_text().splitlines() == ["image,seconds,'=cmd()", "in/@a.png,,2", "in/deep/b.png,,0"]
+    assert len(seatrial.load_predictions(outputs["contacts"]).detections) == 2
+    assert np.ptp(cv2.imread(str(tmp_path / "drawn/in/@a.png.jpg"))[40, 10]) > 50
+    assert seatrial.predict(model, tmp_path / "in", confidence=0.9, **outputs).contacts == {"=cmd()": 0}
+    with pytest.raises(InputError, match="would be lost"):
+        seatrial.predict(model, tmp_path / "in", contacts=write(tmp_path / "labels.csv", "image,class"))
+
+
+def test_a_video_is_predicted_and_tracked(tmp_path):
+    pytest.importorskip("av")
+    with video_writer(tmp_path / "clip.mp4") as add:
+        for number in range(12):
+            add(painted(128, 96, [(10 + 3 * number, 20, 16, 16), (100, 70, 12, 12)]), number**1.5 / 50)
+    model = Model(BrightSpots(), CARD)
+    seatrial.predict(model, tmp_path / "clip.mp4", counts=tmp_path / "counts.csv", draw=tmp_path / "drawn.mp4")
+    assert (tmp_path / "counts.csv").read_text().splitlines()[5] == "clip/000005,0.16,2"
+    assert len(list(read_video(tmp_path / "drawn.mp4"))) == 12
+    result = seatrial.track(model, tmp_path / "clip.mp4", tmp_path / "tracks.txt", draw=tmp_path / "tracks.mkv")
+    assert (result.frames, result.tracks, result.boxes) == (12, 2, 24)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -72,5 +136,5 @@ def test_refusals(tmp_path):
     torch.save({"a": torch.zeros(1)}, pickled)
     with pytest.raises(InputError, match="not a file that seatrial saved"):
         seatrial.predict(pickled, image, tmp_path / "p.json")
-    with pytest.raises(InputError, match="other than predictions"):
+    with pytest.raises(InputError, match="would be lost"):
         seatrial.predict(pickled, image, write(tmp_path / "truth.json", {"images": []}))

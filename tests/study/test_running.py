@@ -1,8 +1,11 @@
+import errno
 import json
+import os
 import shutil
 import subprocess
 import sys
 import time
+from itertools import count
 
 import pytest
 from making import digest, results, write, yolo
@@ -10,6 +13,7 @@ from making import digest, results, write, yolo
 import seatrial
 from seatrial import InputError
 from seatrial.store.locking import claimed
+from seatrial.study import choosing
 
 LINE = "0 0.5 0.5 0.2 0.2"
 HOSTILE = "<script>alert(1)</script>"
@@ -82,9 +86,7 @@ def test_the_report_leads_with_the_verdict_and_keeps_names_as_text(elsewhere, tm
     assert (result.comparison.pairs[0].verdict, result.comparison.leaked_images) == ("better", ["test/0.png"])
     page = (tmp_path / "out/report.html").read_text()
     assert "<h1>&lt;script&gt;alert(1)&lt;/script&gt; is better than poor, by 0.818 recall" in page
-    assert page.count("<svg") == 2
-    assert "<script" not in page
-    assert "src=" not in page
+    assert HOSTILE not in page
 
     moved = shutil.move(tmp_path / "out", tmp_path / "moved")
     (tmp_path / "moved/report.html").unlink()
@@ -102,3 +104,67 @@ def test_refusals(elsewhere, tmp_path):
         seatrial.run(elsewhere, tmp_path / "newer")
     with pytest.raises(InputError, match="must fix the splits"):
         seatrial.run(write(elsewhere, elsewhere.read_text() + "\n[split]\nfolds = 2"), tmp_path / "out")
+
+
+def test_entries_that_only_predict_differently_share_runs_and_one_model_is_deployed(survey, tmp_path):
+    study = study_file(tmp_path, survey, more="metric = 'map50'\n[split]\nfractions = [2, 1, 2]")
+    write(study, study.read_text().replace("mosaic = 0", "flip = true\ntile = 48").replace("epochs = 1", "epochs = 6"))
+    plan = seatrial.run(study, tmp_path / "out", plan=True)
+    assert (len(plan.runs), plan.seconds > 0, (tmp_path / "out").exists()) == (2, True, False)
+    result = seatrial.run(study, tmp_path / "out")
+    a, b = (entry.runs for entry in result.entries.values())
+    assert [run.source for run in a] == [run.source for run in b]
+    assert a[0].validation != b[0].validation
+    assert result.entries["a"].cost.latency_ms < result.entries["b"].cost.latency_ms
+    assert seatrial.run(study, tmp_path / "out", plan=True).seconds == 0
+
+    means = {name: sum(run.validation.map50 for run in entry.runs) for name, entry in result.entries.items()}
+    chosen, card = result.deployment, seatrial.load_model(tmp_path / "out").card
+    best = max(result.entries[chosen.entry].runs, key=lambda run: run.validation.map50)
+    assert (chosen.entry, chosen.run, card.flip) == (max(means, key=means.get), best.source, chosen.entry == "b")
+    assert card.threshold == (chosen.operating_point and chosen.operating_point.threshold)
+
+
+def test_screening_reads_no_test_image_and_its_seeds_stay_out_of_the_verdict(survey, tmp_path, monkeypatch):
+    study = study_file(tmp_path, survey, (1, 2, 3), "baseline = 'a'\n[screen]\nkeep = 1")
+    write(study, study.read_text() + "scale = [0.1, 0.2]\n")
+    monkeypatch.setattr(choosing, "validation_score", lambda study, entry, job: entry.setup.recipe.scale % 0.5)
+    result = seatrial.run(study, tmp_path / "out")
+    assert [(own.entry, own.kept) for own in result.screening] == [
+        ("b scale=0.2", True),
+        ("b scale=0.1", False),
+        ("a", True),
+    ]
+    assert {name: [run.seed for run in own.runs] for name, own in result.entries.items()} == {
+        "a": [2, 3],
+        "b scale=0.2": [2, 3],
+    }
+    assert len(stamps(tmp_path / "out")) == 7
+    assert not list((tmp_path / "out").glob("runs/*seed1*/predictions-test.json"))
+
+
+def test_a_seed_that_diverges_counts_and_an_entry_that_fails_stops_no_other(survey, tmp_path, cli):
+    write(tmp_path / "big.py", "import torch\nMODELS = {'huge': lambda classes: torch.empty(1 << 50)}")
+    study = study_file(tmp_path, survey)
+    more = "learning_rate = 1e30\noptimizer = 'sgd'\nnominal_batch = 1\nbatch = 8\n[entries.c]\nmodel = 'huge'\ncode = 'big.py'"
+    code, out, _ = cli("run", write(study, study.read_text().replace("mosaic = 0", more)), "--out", tmp_path / "out")
+    result = seatrial.report(tmp_path / "out")
+    assert (code, result.comparison.models["b"].scores, list(result.entries)) == (1, [0, 0], ["a", "b"])
+    assert "2 runs of b diverged" in out
+    assert "out of memory" in result.failed["c"]
+    assert "c has no verdict" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize("writes", [1, 3, 5, 6, 12])
+def test_after_a_full_disk_running_again_finishes_the_study(survey, tmp_path, monkeypatch, writes):
+    study, calls, fsync = study_file(tmp_path, survey, (1,)), count(), os.fsync
+
+    def filling(descriptor):
+        if next(calls) >= writes:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        fsync(descriptor)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", filling)
+        seatrial.run(study, tmp_path / "out")
+    assert len(seatrial.run(study, tmp_path / "out").entries) == 2

@@ -7,10 +7,11 @@ import numpy as np
 from making import ground, picture, write
 
 import seatrial
-from seatrial.data.images import read_fitted
+from seatrial.data.images import fitted_size, resized
 from seatrial.training.augmentation import Augmenter
 from seatrial.training.bank import Bank
-from seatrial.training.recipe import Recipe
+from seatrial.training.recipe import PRESETS, Recipe
+from seatrial.training.samples import Samples
 from seatrial.training.warp import pack, warp
 
 SHAPES = [(64, 64), (128, 70), (40, 90), (200, 150), (64, 20)]
@@ -21,7 +22,8 @@ def batch(folder, pictures, labels, seed, mosaic=True, budget=1e9, **settings):
     for number, pixels in enumerate(pictures):
         write(picture(folder / f"{number}.png", pixels).with_suffix(".txt"), labels)
     dataset, recipe = seatrial.load(folder), Recipe(size=64, flip_ud=0.5, **settings)
-    bank = Bank(dataset.pictures(), dataset.images.size, 64, None, torch.device("cpu"), budget)
+    samples = Samples(dataset, recipe)
+    bank = Bank(samples.pixels(None), samples.sizes, torch.device("cpu"), budget)
     augmenter = Augmenter(dataset, recipe)
     layout = augmenter.layout(np.arange(len(pictures)), np.random.default_rng(seed), mosaic)
     tiles, frames = pack(layout, bank.fetch(layout.rows), bank.sizes)
@@ -38,7 +40,7 @@ def test_the_warp_equals_pasting_warping_and_recolouring_with_opencv(tmp_path, s
         side = layout.canvas[b, 0]
         canvas = np.full((side + 256, side + 256, 3), 114, np.float32)
         for row, (x, y) in list(zip(layout.rows[b], layout.corners[b] + 128, strict=True))[: 4 if mosaic else 1]:
-            tile = read_fitted(dataset.images.file[row], 64, None)[0]
+            tile = resized(pictures[row], fitted_size(dataset.images.size[row], 64).tolist())
             canvas[y : y + tile.shape[0], x : x + tile.shape[1]] = tile
         matrix = np.column_stack([np.diag(layout.gain[b]), layout.offset[b] + (layout.gain[b] - 1) / 2])
         moved = cv2.warpAffine(canvas[128:-128, 128:-128], matrix, (64, 64), borderValue=(114, 114, 114))
@@ -65,3 +67,14 @@ def test_boxes_stay_on_their_objects(tmp_path, seed):
         assert own[:, 5].sum() <= len(bright)  # the repeated line gives one box
         for box in own[own[:, 5] > 0, :4]:
             assert np.abs(bright - box).max(1).min() <= 1.5
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_with_the_sonar_preset_the_nadir_stays_in_the_middle_and_no_hue_appears(tmp_path, seed):
+    pixels = np.full((80, 80, 3), 200, np.uint8)
+    pixels[:, 36:44] = 0
+    preset = {key: value for key, value in PRESETS["sonar"].items() if key != "flip_ud"}
+    _, _, images, targets = batch(tmp_path, [pixels] * 4, "0 0.75 0.5 0.2 0.2", seed, brightness=0, **preset)
+    assert np.ptp(images, axis=-1).max() < 1e-6
+    assert np.abs(np.nonzero(images[..., 0] < 0.1)[2] - 31.5).max() < 5
+    assert (np.abs(targets[targets[..., 5] > 0][:, [0, 2]].mean(1) - 32) > 10).all()

@@ -8,6 +8,7 @@ import math
 import numpy as np
 from torch import nn
 
+from seatrial.models.catalog import build
 from seatrial.training.loop import _batches
 from seatrial.training.optimiser import Optimiser
 from seatrial.training.recipe import Recipe
@@ -19,7 +20,7 @@ def test_updates_equal_torch_optim(adam):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Conv2d(3, 5, 3, bias=False), nn.BatchNorm2d(5), nn.SiLU(), nn.Conv2d(5, 2, 1))
     twin = copy.deepcopy(model)
-    ours = Optimiser(model.to(memory_format=torch.channels_last), adam, weight_decay=0.05)
+    ours = Optimiser(model.to(memory_format=torch.channels_last), "adamw" if adam else "sgd", weight_decay=0.05)
     groups = [
         {"params": [twin[0].weight, twin[3].weight], "weight_decay": 0.05},
         {"params": [twin[1].weight], "weight_decay": 0},
@@ -49,17 +50,59 @@ def test_updates_equal_torch_optim(adam):
 
 
 def test_the_default_schedule():
-    short, long = Schedule(Recipe(), 640, classes=1), Schedule(Recipe(), 6401, classes=1)
+    short, long = Schedule(Recipe(), 640, 1, "yolo11n"), Schedule(Recipe(), 6401, 1, "yolo11n")
     assert (short.adam, short.peak, long.adam, long.peak) == (True, 0.002, False, 0.01)
     assert long.rates(0, 0) == (0, 0.1, 0.8, 1)
     assert long.rates(50, 20_000) == pytest.approx((0.00505, 0.00505, 0.937, 4))
     assert [short.mosaic(epoch) for epoch in (89, 90)] == [True, False]
-    assert Schedule(Recipe(batch=48), 640, 1).weight_decay == pytest.approx(0.0005 * 48 / 64)
+    assert Schedule(Recipe(batch=48), 640, 1, "yolo11n").weight_decay == pytest.approx(0.0005 * 48 / 64)
 
 
 def test_batches_are_full_and_use_every_image_equally():
-    schedule = Schedule(Recipe(batch=4), 10, classes=1)
+    schedule = Schedule(Recipe(batch=4), 10, 1, "yolo11n")
     drawn = np.concatenate([_batches(schedule, 1, epoch) for epoch in range(6)])
     assert drawn.shape == (15, 4)
     assert (np.sort(drawn.reshape(6, 10), 1) == np.arange(10)).all()
     assert not np.array_equal(_batches(schedule, 1, 1), _batches(schedule, 2, 0))
+
+
+def test_musgd_equals_the_peers():
+    muon = pytest.importorskip("ultralytics.optim.muon")
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.Conv2d(8, 8, 1), nn.Conv2d(8, 8, 1), nn.Flatten(), nn.Linear(8, 12))
+    twin, before = copy.deepcopy(model), copy.deepcopy(model.state_dict())
+    ours = Optimiser(model.to(memory_format=torch.channels_last), "musgd", weight_decay=0.05)
+    groups = [
+        {
+            "params": [p for p in twin.parameters() if (p.ndim > 1) == wide],
+            "use_muon": wide,
+            "weight_decay": 0.05 * wide,
+        }
+        for wide in (True, False)
+    ]
+    oracle = muon.MuSGD(groups, lr=0.02, momentum=0.9, nesterov=True, muon=0.2, sgd=1.0)
+    for number, images in enumerate(torch.randn(4, 32, 3, 3, 3), 1):
+        ours.accumulate(model(images).square().mean())
+        ours.knobs.copy_(ours.knobs_for(Rates(0.02, 0.02, 0.9, 1), number))
+        ours.update()
+        twin(images).square().mean().backward()
+        oracle.step()
+        oracle.zero_grad()
+    for name, expected in twin.state_dict().items():  # the peer orthogonalises in bfloat16
+        assert (model.state_dict()[name] - expected).norm() < 0.1 * (expected - before[name]).norm()
+    assert Schedule(Recipe(), 6401, 1, "yolo26n").optimizer == "musgd"
+
+
+def test_the_backbone_can_learn_more_slowly():
+    moves = []
+    for rate in (1, 0.1):
+        torch.manual_seed(0)
+        model = build("yolo11n", 1)
+        before, optimiser = copy.deepcopy(model.state_dict()), Optimiser(model, "sgd", 0, backbone_rate=rate)
+        optimiser.gradient += 1e-3
+        optimiser.knobs.copy_(optimiser.knobs_for(Rates(1, 1, 0, 1), 1))
+        optimiser.update()
+        moves.append(
+            [(before[key] - model.state_dict()[key]).mean() for key in ("model.10.cv1.bn.bias", "model.13.cv1.bn.bias")]
+        )
+    assert np.divide(moves[1], moves[0]) == pytest.approx([0.1, 1], rel=1e-3)

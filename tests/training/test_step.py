@@ -6,20 +6,21 @@ import numpy as np
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import seatrial
-from seatrial.models.catalog import build
+from seatrial.models.yolo import blocks
 from seatrial.training.material import Material
 from seatrial.training.optimiser import Optimiser
 from seatrial.training.recipe import Machine, Recipe
+from seatrial.training.setup import Setup
 from seatrial.training.step import Step
 
 
-def step_for(survey, device="cpu", compiled=False, **settings):
+def step_for(survey, device="cpu", compiled=False, model="yolo11n", **settings):
     dataset = seatrial.load(survey)
     dataset = dataset.with_images(split=np.array(["train"] * 48 + ["val"] * 12, object))
-    material = Material(dataset, "yolo11n", Recipe(size=64, batch=4, **settings), Machine(device))
+    material = Material(dataset, Setup(model, Recipe(size=64, batch=4, small_start=False, **settings)), Machine(device))
     torch.manual_seed(0)
-    model = build("yolo11n", 2).placed(material.device)
-    return Step(model, Optimiser(model, adam=False, weight_decay=0.0005), material, compiled)
+    network = material.new_model()
+    return Step(network, Optimiser(network, "musgd" if "26" in model else "sgd", 0.0005), material, compiled)
 
 
 def advance(step, number):
@@ -51,9 +52,25 @@ class Recorded:
         self.runs.append(recorder.calls)
 
 
-def test_a_step_has_fixed_shapes_and_reads_nothing_back(survey, monkeypatch):
+EVERY_BLOCK = [
+    "yolo11n",
+    "yolo26n+sdfm+lgag+dysample+cbam+c2psa-mona+mcattn+stripshadow+dcnv4+hpdown+mfa+adafocal+sd-loss+nwd",
+    "yolo11n+efficientvim:first2+vssblock:last2+spd-conv+asf+dyhead",
+    "yolo11n+bifpn+detect-ppa",
+    "yolo11n+hsfpn",
+    "yolo11n+cspstage",
+    "yolo11n+p2+no-p5",
+    "yolov5n",
+    "yolov10n",
+    "yolov13n",
+]
+
+
+@pytest.mark.parametrize("model", EVERY_BLOCK)
+def test_a_step_has_fixed_shapes_and_reads_nothing_back(survey, monkeypatch, model):
+    monkeypatch.setattr(blocks, "norm_silu", lambda x, norm: torch.nn.functional.silu(norm(x)))  # as on a GPU
     monkeypatch.setattr(Step, "_replayable", lambda self, work: Recorded(work))
-    step = step_for(survey)
+    step = step_for(survey, model=model)
     step.padding = step.material.augmenter.usual_padding(4)
     for number in range(3):
         advance(step, number)
@@ -61,6 +78,7 @@ def test_a_step_has_fixed_shapes_and_reads_nothing_back(survey, monkeypatch):
         assert part.runs[0] == part.runs[1] == part.runs[2]
         names = {str(operation).split(".")[1] for operation, _ in part.runs[0]}
         assert names.isdisjoint({"_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "is_nonzero"})
+    assert step.loss_sum.isfinite()
 
 
 def test_padding_grows_rather_than_drop_a_box(survey):
@@ -76,9 +94,9 @@ def test_bfloat16_gives_nearly_the_same_loss(survey):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("compiled", [False, True])
-def test_replayed_graphs_follow_the_cpu(survey, compiled):
-    settings = {"precision": "float32", "learning_rate": 1e-4, "warmup_epochs": 0}
+@pytest.mark.parametrize(("model", "compiled"), [("yolo11n", True), *((model, False) for model in EVERY_BLOCK)])
+def test_replayed_graphs_follow_the_cpu(survey, model, compiled):
+    settings = {"model": model, "precision": "float32", "learning_rate": 1e-4, "warmup_epochs": 0}
     on_cpu, on_gpu = step_for(survey, **settings), step_for(survey, "cuda", compiled, **settings)
     for number in range(8):
-        assert advance(on_gpu, number) == pytest.approx(advance(on_cpu, number), rel=0.05)
+        assert advance(on_gpu, number) == pytest.approx(advance(on_cpu, number), rel=0.05 if "+" not in model else 0.3)

@@ -4,6 +4,7 @@ from typing import Literal, Unpack
 
 import numpy as np
 
+from seatrial.api.html import html_target, write_page
 from seatrial.api.tasks import BoxTask, Source, Task, box_task, path_of, recognised
 from seatrial.auditing.groups import Groups, crossing, find_groups
 from seatrial.data.align import choose_split, splits_covered
@@ -11,7 +12,7 @@ from seatrial.data.dataset import Dataset
 from seatrial.data.detections import Predictions
 from seatrial.data.loading import Data, LoadOptions
 from seatrial.data.mask_classes import Colour
-from seatrial.files import matching_paths
+from seatrial.files import PathLike, matching_paths
 from seatrial.messages import InputError, collected_notes
 from seatrial.metrics.matching import Rules
 from seatrial.metrics.measures import Metric
@@ -79,6 +80,7 @@ def compare(
     overlap: Literal["rotated", "probiou"] | None = None,
     category_shift: int | None = None,
     colours: Mapping[str, Colour] | None = None,
+    html: PathLike | None = None,
     **options: Unpack[LoadOptions],
 ) -> Comparison:
     """Say which model is better and how sure that is. Each model has one set of predictions for each seed.
@@ -87,6 +89,7 @@ def compare(
     """
     if len(models) < 2:
         raise InputError("Give at least two models to compare, as NAME=GLOB.")
+    target = html_target(html)
     sources, on_val = _expanded(models), _expanded(validation or {})
     every = [source for own in (*sources.values(), *on_val.values()) for source in own]
     kind = recognised(task, truth, every[0])
@@ -114,4 +117,5 @@ def compare(
             trial = _trial(dataset, tested, find_groups(dataset, group, group_by, repeats))
             result = compare_boxes(trial, runs, question, rules, _validation_runs(boxes, on_val, runs, tested))
     result.notes = notes
+    write_page(target, "comparison_page", result)
     return result

@@ -2,10 +2,10 @@ from pathlib import Path
 
 from seatrial.api.run import run
 from seatrial.data.synthetic import LINE_PATTERN, draw_survey
+from seatrial.extras import require
 from seatrial.files import PathLike, new_folder, require_empty, write
 from seatrial.progress import say
 from seatrial.reporting.results import StudyResult
-from seatrial.training.runs import require_torch
 
 STUDY = f"""\
 # Does mosaic augmentation help in so short a training?
@@ -35,7 +35,7 @@ mosaic = 0
 
 def demo(out: PathLike = "seatrial-demo", *, device: str | None = None) -> StudyResult:
     """Draw a synthetic side-scan survey, and run a study of two entries and three seeds on it."""
-    require_torch()
+    require("train")
     folder = Path(out).expanduser()
     if not (folder / "demo.toml").is_file():
         require_empty(folder)

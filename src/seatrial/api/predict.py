@@ -1,72 +1,110 @@
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from seatrial.api.load_model import load_model
 from seatrial.data.dataset import Dataset
 from seatrial.data.detections import Reference
-from seatrial.data.images import SUFFIXES
+from seatrial.data.images import SUFFIXES, read_header
 from seatrial.data.loading import Data, load_sound
-from seatrial.files import PathLike, absolute, find_files
-from seatrial.messages import InputError, collected_notes
+from seatrial.data.video import VIDEO_SUFFIXES, check_video_name, read_video
+from seatrial.files import (
+    PathLike,
+    absolute,
+    find_files,
+    optional_path,
+    require_empty,
+    require_outside,
+    require_replaceable,
+)
+from seatrial.inference.detection import SCORE_FLOOR
+from seatrial.inference.outputs import Item, Targets, predict_all
+from seatrial.inference.predicting import Model
+from seatrial.messages import InputError, collected_notes, note
+from seatrial.progress import tracked
 from seatrial.records import Record
-from seatrial.store.runs import RunFolder
-from seatrial.training.runs import references_to, require_torch
+from seatrial.training.runs import references_to
 
 
 class Prediction(Record):
-    out: str
+    out: str | None
     images: int
     detections: int
+    threshold: float
+    contacts: dict[str, int]
+    """How many detections of each class reach the threshold."""
     seconds: float
     notes: list[str]
 
 
-def _pictures(images: Data, split: str | None) -> tuple[list[Path], list[Reference]]:
+def _stills(images: Data, split: str | None) -> tuple[list[Path], list[Reference]]:
     if not isinstance(images, Dataset) and not split:
-        path = Path(images).expanduser()
+        path = absolute(images)
         if path.is_file() and path.suffix.lower() in SUFFIXES:
             return [path], [Reference(path.name)]
         if path.is_dir():
-            if not (files := find_files(absolute(path), SUFFIXES)):
-                raise InputError(f"{path}: there are no images in this folder.")
+            if not (files := find_files(path, SUFFIXES)):
+                raise InputError(f"{images}: there are no images in this folder.")
             # The folder's own name tells test/0001.jpg from train/0001.jpg when the file is scored.
-            return files, [
-                Reference(
-                    file.relative_to(absolute(path)).as_posix(), file.relative_to(absolute(path).parent).as_posix()
-                )
-                for file in files
-            ]
+            return files, [Reference(*(f.relative_to(top).as_posix() for top in (path, path.parent))) for f in files]
     dataset = load_sound(images)
     dataset = dataset.take(dataset.in_split(split)) if split else dataset
     return dataset.pictures(), references_to(dataset)
 
 
+def _frames(video: Path) -> Iterator[Item]:
+    for number, shot in enumerate(read_video(video), 1):
+        yield Item(shot.rgb(), Reference(f"{video.stem}/{number:06}"), round(shot.seconds, 3))
+
+
+def _checked(targets: Targets, source: Path, is_video: bool) -> None:
+    paths = [absolute(path) for path in vars(targets).values() if path]
+    if len(set(paths)) < len(paths):
+        raise InputError("Each output needs a name of its own.")
+    require_replaceable(targets.results, (".json",), (rb"\A\s*\[",))
+    require_replaceable(targets.contacts, (".csv",), (rb"\Aimage,seconds,",))
+    require_replaceable(targets.counts, (".csv",), (rb"\Aimage,seconds,",))
+    if targets.drawn:
+        require_empty(targets.drawn)
+        require_outside(targets.drawn, source)
+        if is_video:
+            check_video_name(targets.drawn)
+
+
 def predict(
-    weights: PathLike,
+    weights: PathLike | Model,
     images: Data,
-    out: PathLike,
+    out: PathLike | None = None,
     *,
     split: str | None = None,
     confidence: float | None = None,
-    device: str | None = None,
+    contacts: PathLike | None = None,
+    counts: PathLike | None = None,
+    draw: PathLike | None = None,
+    **options: Any,
 ) -> Prediction:
-    """Write COCO results for an image, a folder or a data set. `weights` is a run folder or a weights file."""
-    started, file, target = time.monotonic(), Path(weights).expanduser(), Path(out).expanduser()
-    file = RunFolder(file).weights if file.is_dir() else file
-    if not file.is_file():
-        raise InputError(f"{file}: there are no such weights. Name a finished run's folder or its weights file.")
-    if target.suffix.lower() != ".json" or target.is_dir():
-        raise InputError(f"{target}: --out must name a .json file.")
-    if target.is_file() and not _holds_a_list(target):
-        raise InputError(f"{target}: this file holds something other than predictions. Choose another --out.")
-    require_torch()
-    from seatrial.inference.predicting import predict_to_file
+    """Find objects in an image, a folder, a video or a data set. `options` are those of `load_model`.
 
+    `out` gets COCO results down to a score of 0.001. The other outputs get the contacts: the boxes that reach
+    the threshold stored with the weights, or 0.25. `confidence` sets both.
+    """
+    started, targets = time.monotonic(), Targets(*map(optional_path, (out, contacts, counts, draw)))
+    source = images.source if isinstance(images, Dataset) else Path(images).expanduser()
+    is_video = source.suffix.lower() in VIDEO_SUFFIXES and not source.is_dir()
+    _checked(targets, source, is_video)
     with collected_notes() as notes:
-        files, references = _pictures(images, split)
-        detections = predict_to_file(file, files, references, target, device, confidence)
-    return Prediction(str(target), len(files), detections, time.monotonic() - started, notes)
-
-
-def _holds_a_list(file: Path) -> bool:
-    with file.open("rb") as opened:
-        return opened.read(64).lstrip()[:1] in (b"[", b"")
+        model = load_model(weights, **options)
+        if is_video:
+            items = tracked("Predicting", _frames(source), None)
+        else:
+            files, references = _stills(images, split)
+            items = tracked("Predicting", map(Item, files, references), len(files))
+            if model.card.white is None and read_header(files[0]).deep:
+                note("These weights saw only 8-bit images, so each deeper image is scaled by its own brightest value.")
+        threshold = model.threshold if confidence is None else confidence
+        floor = SCORE_FLOOR if out and confidence is None else threshold
+        pictures, detections, found = predict_all(model, items, targets, floor, threshold, is_video)
+    by_class = {name: found[label] for label, name in enumerate(model.classes)}
+    seconds = time.monotonic() - started
+    return Prediction(str(out) if out else None, pictures, detections, threshold, by_class, seconds, notes)

@@ -1,19 +1,30 @@
 from pathlib import Path
 
-from seatrial.files import PathLike, write
+from seatrial.files import PathLike, new_folder, optional_path, read_record, require_empty, write
 from seatrial.messages import InputError
-from seatrial.reporting.page import render
+from seatrial.reporting.exports import export_page
+from seatrial.reporting.gallery import Gallery
+from seatrial.reporting.pages import study_page
+from seatrial.reporting.rendering import render
 from seatrial.reporting.results import StudyResult
+from seatrial.reporting.study_sentences import methods
 from seatrial.store.format import read_versioned
 from seatrial.store.studies import StudyFolder
 
 
-def report(study: PathLike) -> StudyResult:
-    """Draw the report of a finished study again, from its folder alone."""
-    folder = StudyFolder(Path(study).expanduser())
+def report(study: PathLike, *, export: PathLike | None = None) -> StudyResult:
+    """Draw the report of a finished study again, from its folder alone.
+
+    `export` is a new folder for its tables (CSV, Markdown, LaTeX), figures (SVG, PDF) and methods paragraph.
+    """
+    folder, target = StudyFolder(Path(study).expanduser()), optional_path(export)
     if not folder.results_file.is_file():
         raise InputError(f"{folder.path}: there is no finished study here. `seatrial run` makes or finishes one.")
     result = read_versioned(folder.results_file, StudyResult)
-    result.report = str(folder.report)
-    write(folder.report, render(result))
+    page, result.report = study_page(result, read_record(folder.gallery_file, Gallery)), str(folder.report)
+    if target:
+        require_empty(target)
+        with new_folder(target) as draft:
+            export_page(page, methods(result), draft)
+    write(folder.report, render(page))
     return result

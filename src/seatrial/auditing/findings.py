@@ -40,6 +40,7 @@ class Audit(Record):
 
 
 def examine(dataset: Dataset, groups: Groups, unreadable: list[Defect], size: int, notes: list[str]) -> Audit:
+    dataset = dataset.with_boxes(dataset.boxes.take(dataset.boxes.counted))
     images, boxes = dataset.images, dataset.boxes
     classes, splits = composition.class_makeup(dataset), composition.makeup_by_split(dataset)
     counts = [makeup.boxes for makeup in classes.values() if makeup.boxes]

@@ -5,7 +5,24 @@ from typing import Annotated
 
 import typer
 
-from seatrial.cli import audit, compare, convert, demo, predict, report, run, score, split, train
+from seatrial.cli import (
+    audit,
+    compare,
+    convert,
+    demo,
+    export,
+    init,
+    models,
+    predict,
+    profile,
+    register,
+    report,
+    run,
+    score,
+    split,
+    track,
+    train,
+)
 from seatrial.cli.options import with_shared_options
 from seatrial.messages import InputError
 
@@ -16,7 +33,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (run, demo, audit, split, train, predict, score, compare, convert, report):
+_STUDIES, _STEPS = (demo, init, run, report), (audit, split, train, predict, score, compare, convert)
+for module in (*_STUDIES, *_STEPS, models, profile, export, register, track):
     app.command(module.__name__.rpartition(".")[2])(with_shared_options(module.command))
 
 

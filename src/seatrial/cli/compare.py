@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import seatrial
-from seatrial.cli.options import Data, Group, GroupBy, Json, Seed, assignments, listed
+from seatrial.cli.options import Data, Group, GroupBy, Html, Json, Seed, assignments, listed
 from seatrial.cli.printing import print_comparison, print_json
 
 
@@ -23,6 +23,7 @@ def command(
     looks: Annotated[int, Option(help="How often you have compared these models, this time included.")] = 1,
     resamples: Annotated[int, Option(help="Bootstrap resamples.")] = 2000,
     seed: Seed = 0,
+    html: Html = None,
     as_json: Json = False,
 ) -> None:
     """Say which model is better, and how sure that is."""
@@ -40,6 +41,7 @@ def command(
         looks=looks,
         resamples=resamples,
         seed=seed,
+        html=html,
         **scoring,
         **loading,
     )

@@ -18,6 +18,14 @@ Seed = Annotated[int, Option(help="The random seed.")]
 Group = Annotated[str | None, Option(metavar="REGEX", help="Its first capture in an image's path names the group.")]
 GroupBy = Annotated[str | None, Option(metavar="FIELD", help="The field of COCO image records that names the group.")]
 CategoryShift = Annotated[int | None, Option(help="Add this to the predictions' category ids.")]
+Html = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page that opens offline.")]
+Code = Annotated[Path | None, Option(metavar="FILE.py", help="Your own models and changes.")]
+Weights = Annotated[Path, Argument(help="The folder of a run or a study, or a weights file.", show_default=False)]
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any [train] key.")]
+Video = Annotated[Path, Argument(help="A video, or a folder of its frames.", show_default=False)]
+Precision = Annotated[
+    Literal["auto", "float32", "bfloat16"], Option(help="auto is bfloat16 where the hardware has it.")
+]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")]
 
 
@@ -42,6 +50,17 @@ def assignments(values: list[str] | None, form: str) -> dict[str, list[str]]:
     return found
 
 
+def last_of(settings: list[str] | None) -> dict[str, Any]:
+    return {key: values[-1] for key, values in assignments(settings, "--set KEY=VALUE").items()}
+
+
+def width_and_height(text: str | None, option: str) -> tuple[int, int] | None:
+    size = re.fullmatch(r"([1-9]\d{0,5})(?:\s*[xX,]\s*([1-9]\d{0,5}))?", text) if text else None
+    if text and not size:
+        raise InputError(f"{option} takes a width and a height such as 640x480, not {text!r}.")
+    return (int(size[1]), int(size[2] or size[1])) if size else None
+
+
 def loading(
     names: Annotated[str | None, Option(metavar="A,B", help="Class names, in the order of their ids.")] = None,
     merge: Annotated[list[str] | None, Option(metavar="NEW=A,B", help="Make one class of several.")] = None,
@@ -53,9 +72,6 @@ def loading(
     ] = None,
     confidence_column: Annotated[Literal["second", "last"] | None, Option(help="In YOLO predictions.")] = None,
 ) -> dict[str, Any]:
-    size = re.fullmatch(r"([1-9]\d{0,5})(?:\s*[xX,]\s*([1-9]\d{0,5}))?", image_size) if image_size else None
-    if image_size and not size:
-        raise InputError(f"--image-size takes a width and a height such as 640x480, not {image_size!r}.")
     return {
         "names": listed(names),
         "merge": {name: listed(members) for name, members in assignments(merge, "--merge NEW=A,B").items()},
@@ -63,7 +79,7 @@ def loading(
         "images": images,
         "angles": angles,
         "confidence_column": confidence_column,
-        "image_size": size and (int(size[1]), int(size[2] or size[1])),
+        "image_size": width_and_height(image_size, "--image-size"),
     }
 
 
@@ -86,11 +102,37 @@ def machine(
     device: Device = None,
     compile: Annotated[bool | None, Option(help="By default, when the work is long enough to repay it.")] = None,
     memory: Annotated[float | None, Option(metavar="GB", min=0, help="For decoded images; the rest stream.")] = None,
+    threads: Annotated[int | None, Option(min=1, help="For each run. By default the cores are shared out.")] = None,
 ) -> dict[str, Any]:
     return locals()
 
 
-_BUNDLES: dict[str, Callable[..., dict[str, Any]]] = {"loading": loading, "scoring": scoring, "machine": machine}
+def viewing(
+    flip: Annotated[bool | None, Option(help="Look at the mirror image too, and merge the two.")] = None,
+    tile: Annotated[int | None, Option(metavar="PX", help="Look at overlapping tiles. 0 is whole pictures.")] = None,
+    tile_overlap: Annotated[float | None, Option(help="The share that tiles overlap. By default 0.2.")] = None,
+    device: Device = None,
+    precision: Precision = "auto",
+    code: Code = None,
+) -> dict[str, Any]:
+    return locals()
+
+
+def camera(
+    log: Annotated[Path | None, Option(help="An attitude or gyro log, as CSV or NMEA.")] = None,
+    fov: Annotated[float | None, Option(metavar="DEGREES", help="The field of view, left to right.")] = None,
+    mount: Annotated[str, Option(metavar="YAW,PITCH,ROLL", help="The camera's angles to the log's axes.")] = "0,0,0",
+    offset: Annotated[
+        float | None, Option(metavar="SECONDS", help="The first frame's time from the log's start.")
+    ] = None,
+    log_unit: Annotated[Literal["degrees", "radians"] | None, Option(help="If the log does not say.")] = None,
+    sources: Annotated[str | None, Option(metavar="A,B", help="Use only these of log, horizon and features.")] = None,
+    fps: Annotated[float | None, Option(help="Of a folder of frames. By default 10.")] = None,
+) -> dict[str, Any]:
+    return locals() | {"mount": listed(mount), "sources": listed(sources) or None}
+
+
+_BUNDLES: dict[str, Any] = {bundle.__name__: bundle for bundle in (loading, scoring, machine, viewing, camera)}
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -4,22 +4,29 @@ from typing import Annotated
 from typer import Argument, Option
 
 import seatrial
-from seatrial.cli.options import Device, Json, Split
+from seatrial.cli.options import Json, Split, Weights
 from seatrial.cli.printing import print_json, print_lines
 from seatrial.messages import count
 
 
 def command(
-    weights: Annotated[Path, Argument(help="A run's folder or its weights file.")],
-    images: Annotated[Path, Argument(help="An image, a folder, a data.yaml or an annotation file.")],
-    out: Annotated[Path, Option(metavar="FILE.json", help="Where to write COCO results.")],
+    weights: Weights,
+    images: Annotated[Path, Argument(help="An image, a folder, a video, a data.yaml or an annotation file.")],
+    viewing: dict,
+    out: Annotated[Path | None, Option(metavar="FILE.json", help="COCO results, for scoring.")] = None,
+    contacts: Annotated[Path | None, Option(metavar="FILE.csv", help="A row for each contact.")] = None,
+    counts: Annotated[Path | None, Option(metavar="FILE.csv", help="Each picture's contacts by class.")] = None,
+    draw: Annotated[Path | None, Option(help="A new folder, or for a video a new video, with the boxes.")] = None,
     split: Split = None,
-    confidence: Annotated[float | None, Option(min=0, max=1, help="The least score to keep. By default 0.001.")] = None,
-    device: Device = None,
+    confidence: Annotated[float | None, Option(min=0, max=1, help="The least score to keep, in every output.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Find objects in images."""
-    result = seatrial.predict(weights, images, out, split=split, confidence=confidence, device=device)
+    """Find objects in images or a video."""
+    result = seatrial.predict(
+        weights, images, out, split=split, confidence=confidence, contacts=contacts, counts=counts, draw=draw, **viewing
+    )
     if as_json:
         return print_json(result)
-    print_lines([f"Wrote {count(result.detections, 'detection')} in {count(result.images, 'image')} to {result.out}"])
+    found = ", ".join(f"{number:,} {name}" for name, number in result.contacts.items() if number) or "nothing"
+    print_lines([f"In {count(result.images, 'image')}, at a score of {result.threshold:.3g} or more: {found}."])
+    print_lines(f"Wrote {path}" for path in (out, contacts, counts, draw) if path)

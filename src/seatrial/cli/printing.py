@@ -55,4 +55,6 @@ def print_study(result: "StudyResult", as_json: bool) -> None:
     if as_json:
         return print_json(result)
     print_comparison(result.comparison)
-    print_lines([f"Report: {result.report}"])
+    from seatrial.reporting.study_sentences import cost_sentences
+
+    print_lines([*cost_sentences(result), f"Report: {result.report}"])

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import seatrial
-from seatrial.cli.options import Data, Group, GroupBy, Json
+from seatrial.cli.options import Data, Group, GroupBy, Html, Json
 from seatrial.cli.printing import print_json, print_tables
 
 
@@ -19,6 +19,7 @@ def command(
     precision_floor: Annotated[float, Option(help="With --details, find the most recall at this precision.")] = 0.85,
     group: Group = None,
     group_by: GroupBy = None,
+    html: Html = None,
     as_json: Json = False,
 ) -> None:
     """Score boxes, oriented boxes, masks or tracks."""
@@ -31,6 +32,7 @@ def command(
         precision_floor=precision_floor,
         group=group,
         group_by=group_by,
+        html=html,
         **scoring,
         **loading,
     )

@@ -104,7 +104,8 @@ def read_picture(file: Path, white: float | None = None, least: int | None = Non
         if Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) != 1:
             ImageOps.exif_transpose(image, in_place=True)
         if not image.has_transparency_data:
-            return image.convert(mode)
+            image.load()
+            return image if image.mode == mode else image.convert(mode)
         with_alpha = image.convert("RGBA")
         if len(set(with_alpha.getchannel("A").getextrema())) > 1:
             note(f"{file.parent}: some images have an alpha channel that varies. It is dropped.")
@@ -116,13 +117,9 @@ def fitted_size(size: np.ndarray, long_side: int) -> np.ndarray:
     return np.maximum(np.round(size * (long_side / size.max(-1, keepdims=True))), 1).astype(np.int64)
 
 
-def read_fitted(file: Path, long_side: int, white: float | None) -> tuple[np.ndarray, tuple[int, int]]:
-    """(H, W, 3) pixels with the long side scaled to `long_side`, and the original width and height."""
+def resized(pixels: np.ndarray, size: Sequence[int]) -> np.ndarray:
     import cv2
 
-    pixels = np.asarray(read_picture(file, white))
-    height, width = pixels.shape[:2]
-    wanted = fitted_size(np.array([width, height]), long_side).tolist()
     # Past a factor of 2, bilinear sampling skips pixels, and with them the smallest objects.
-    method = cv2.INTER_AREA if max(width, height) > 2 * long_side else cv2.INTER_LINEAR
-    return cv2.resize(pixels, wanted, interpolation=method), (width, height)
+    method = cv2.INTER_AREA if max(pixels.shape[:2]) > 2 * max(size) else cv2.INTER_LINEAR
+    return pixels if pixels.shape[1::-1] == tuple(size) else cv2.resize(pixels, size, interpolation=method)

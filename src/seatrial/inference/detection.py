@@ -1,18 +1,17 @@
-"""Running a detector over pictures."""
+"""Running a detector over batches of pictures or tiles."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from seatrial.data.detections import Detections
 from seatrial.geometry.boxes import xyxy_to_xywh
-from seatrial.inference.letterbox import Batch, Frame, letterboxed
+from seatrial.inference.engine import Engine
+from seatrial.inference.letterbox import Batch
+from seatrial.inference.merging import fuse_views, merge_tiles
 from seatrial.inference.suppression import suppress
 from seatrial.metrics.matching import falling
-from seatrial.models.detector import Detector
 from seatrial.store.runs import Card
 
 SCORE_FLOOR = 0.001
@@ -20,30 +19,42 @@ SCORE_FLOOR = 0.001
 _CANDIDATES = 30_000
 
 
-def batches_for(model: Detector, card: Card, files: Sequence[Path]) -> Iterator[Batch]:
-    on_gpu = next(model.parameters()).is_cuda
-    return letterboxed(files, card.size, model.stride, card.white, room=12 if on_gpu else 1)
-
-
-@torch.no_grad()
-def detect(model: Detector, card: Card, pixels: Tensor, frames: list[Frame], floor: float = SCORE_FLOOR) -> Detections:
-    """Boxes in original pixels, from a (B, H, W, 3) batch of bytes. Each box may come under several classes."""
-    images = pixels.to(next(model.parameters()).device).permute(0, 3, 1, 2).float().div_(255)
-    boxes, scores = model.propose(images)
-    image, anchor, label = (scores > floor).nonzero(as_tuple=True)
-    all_boxes, all_scores = boxes[image, anchor].cpu().numpy(), scores[image, anchor, label].cpu().numpy()
-    all_labels = label.cpu().numpy()
-    starts = np.searchsorted(image.cpu().numpy(), np.arange(len(frames) + 1))
-
-    found = []
-    for frame, start, end in zip(frames, starts, starts[1:], strict=False):
-        rows = start + falling(all_scores[start:end])[:_CANDIDATES]
-        if model.nms_iou is not None:
-            rows = rows[suppress(xyxy_to_xywh(all_boxes[rows]), all_labels[rows], model.nms_iou, card.max_boxes)]
+def _one_view(engine: Engine, card: Card, batch: Batch, floor: float, mirrored: bool) -> Iterator[Detections]:
+    image, label, boxes, score = engine(batch.pixels, floor, mirrored)
+    starts = np.searchsorted(image, np.arange(len(batch.frames) + 1))
+    for frame, start, end in zip(batch.frames, starts, starts[1:], strict=False):
+        rows = start + falling(score[start:end])[:_CANDIDATES]
+        if engine.nms_iou is not None:
+            rows = rows[suppress(xyxy_to_xywh(boxes[rows]), label[rows], engine.nms_iou, card.max_boxes)]
         rows = rows[: card.max_boxes]
-        # Rounded here, so that scores of the saved file equal scores of these arrays.
-        xywh = xyxy_to_xywh(frame.to_original(all_boxes[rows])).round(3)
-        score = all_scores[rows].astype(np.float64).round(7)
-        part = Detections.of(np.full(len(rows), frame.row), all_labels[rows], xywh, score)
-        found.append(part.take(xywh[:, 2:].min(1) > 0))
-    return Detections.joined(found)
+        corners = boxes[rows]
+        if mirrored:
+            corners[:, ::2] = batch.pixels.shape[2] - corners[:, 2::-2]
+        xywh = xyxy_to_xywh(frame.to_original(corners))
+        yield Detections.of(np.full(len(rows), frame.row), label[rows], xywh, score[rows])
+
+
+def _finished(found: Detections, floor: float) -> Detections:
+    # Rounded here, so that scores of the saved file equal scores of these arrays.
+    found = replace(found, xywh=found.xywh.round(3), score=found.score.round(7))
+    order = falling(found.score)
+    return found.take(order[((found.xywh[:, 2:].min(1) > 0) & (found.score >= floor))[order]])
+
+
+def detect(
+    engine: Engine, card: Card, batches: Iterable[Batch], floor: float = SCORE_FLOOR
+) -> Iterator[tuple[int, Detections]]:
+    """Each picture's row and its boxes, in original pixels and best first. A box may come under several classes."""
+    # A weak box in one view still counts toward the merged one, so the floor must not change what is merged.
+    least = min(floor, SCORE_FLOOR) if card.flip or card.tile else floor
+    open_pictures: dict[int, dict[tuple[int, int], Detections]] = {}
+    for batch in batches:
+        views: Iterable[Detections] = _one_view(engine, card, batch, least, False)
+        if card.flip:
+            views = map(fuse_views, views, _one_view(engine, card, batch, least, True))
+        for frame, found in zip(batch.frames, views, strict=True):
+            tiles = open_pictures.setdefault(frame.row, {})
+            tiles[frame.cell] = found
+            if len(tiles) == frame.grid[..., 0].size:
+                del open_pictures[frame.row]
+                yield frame.row, _finished(merge_tiles(tiles, frame.grid) if len(tiles) > 1 else found, floor)

@@ -1,63 +1,110 @@
 """Pictures of any shape as batches for a network, and boxes back again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from seatrial.data.images import read_fitted
+from seatrial.data.images import fitted_size, read_picture, resized
+from seatrial.data.shadows import deepen_shadows
+from seatrial.geometry.tiles import tile_grid
+from seatrial.store.runs import Card
 from seatrial.threads import in_threads
 
 GREY = 114
-_BATCH_PIXELS = 1 << 20
 _WAITING_SHAPES = 16
+
+Picture = Path | np.ndarray
+"""A file, or (H, W, 3) RGB bytes."""
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What a network takes."""
+
+    stride: int
+    canvas: tuple[int, int] | None
+    """The width and height of its input, if they are fixed."""
+    pixels: int
+    """About how many make a good batch."""
 
 
 class Frame(NamedTuple):
-    """Where a picture lies in the network's input."""
+    """Where a tile, which may be the whole picture, lies in the network's input."""
 
     row: int
-    """Its place in the list of files."""
-    size: tuple[int, int]
+    """The picture's place among the pictures."""
+    grid: np.ndarray
+    """All its tiles, from `tile_grid`."""
+    cell: tuple[int, int]
     fitted: tuple[int, int]
     corner: tuple[int, int]
 
     def to_original(self, boxes_xyxy: np.ndarray) -> np.ndarray:
-        points = (boxes_xyxy.reshape(-1, 2, 2).astype(np.float64) - self.corner) * np.divide(self.size, self.fitted)
-        return points.clip(0, self.size).reshape(-1, 4)
+        first, second = self.grid[self.cell].reshape(2, 2)
+        points = (boxes_xyxy.reshape(-1, 2, 2).astype(np.float64) - self.corner) * ((second - first) / self.fitted)
+        return (points + first).clip(first, second).reshape(-1, 4)
 
 
 class Batch(NamedTuple):
-    pixels: np.ndarray  # (B, H, W, 3) uint8
+    pixels: Any  # (B, H, W, 3) bytes, as an array or a tensor
     frames: list[Frame]
 
 
-def letterboxed(files: Sequence[Path], size: int, stride: int, white: float | None, room: int = 1) -> Iterator[Batch]:
-    """Scale each long side to `size`, and pad evenly to a multiple of `stride`.
+def _prepared(pixels: np.ndarray, card: Card, intake: Intake) -> tuple[np.ndarray, tuple[int, int], tuple[int, int]]:
+    size = np.array(pixels.shape[1::-1])
+    long_side = (
+        min(card.size, int((np.multiply(intake.canvas, size.max()) / size).min())) if intake.canvas else card.size
+    )
+    width, height = fitted_size(size, long_side).tolist()
+    pixels = resized(pixels, (width, height))
+    across, down = intake.canvas or (width + -width % intake.stride, height + -height % intake.stride)
+    left, top = (across - width) // 2, (down - height) // 2
+    padded = np.full((down, across, 3), GREY, np.uint8)
+    padded[top : top + height, left : left + width] = deepen_shadows(pixels) if card.frangi else pixels
+    return padded, (width, height), (left, top)
 
-    Only pictures of one padded shape share a batch, so no result depends on the other pictures.
-    A batch holds about `room` megapixels.
+
+def _pieces(pictures: Iterable[Picture], card: Card, intake: Intake) -> Iterator[tuple[np.ndarray, Frame]]:
+    def whole(numbered: tuple[int, Picture]) -> tuple[np.ndarray, Frame]:
+        row, picture = numbered
+        pixels = np.asarray(read_picture(picture, card.white) if isinstance(picture, Path) else picture)
+        padded, *place = _prepared(pixels, card, intake)
+        return padded, Frame(row, np.array([[[0, 0, *pixels.shape[1::-1]]]]), (0, 0), *place)
+
+    def tiles() -> Iterator[tuple[np.ndarray, int, np.ndarray, Any]]:
+        # One at a time: a waterfall takes hundreds of megabytes.
+        for row, picture in enumerate(pictures):
+            image = read_picture(picture, card.white) if isinstance(picture, Path) else Image.fromarray(picture)
+            grid = tile_grid(*image.size, card.tile, card.tile_overlap)
+            for cell in np.ndindex(grid.shape[:2]):
+                yield np.asarray(image.crop(tuple(grid[cell].tolist()))), row, grid, cell
+            del image
+
+    def tile(cut: tuple[np.ndarray, int, np.ndarray, Any]) -> tuple[np.ndarray, Frame]:
+        padded, *place = _prepared(cut[0], card, intake)
+        return padded, Frame(*cut[1:], *place)
+
+    return in_threads(tile, tiles()) if card.tile else in_threads(whole, enumerate(pictures))
+
+
+def letterboxed(pictures: Iterable[Picture], card: Card, intake: Intake) -> Iterator[Batch]:
+    """Scale the long side of each picture or tile to the card's size, and pad it evenly.
+
+    Only those of one padded shape share a batch, so no result depends on the other pictures.
     """
-
-    def prepare(row: int) -> tuple[np.ndarray, Frame]:
-        pixels, original = read_fitted(files[row], size, white)
-        height, width = pixels.shape[:2]
-        spare_rows, spare_columns = -height % stride, -width % stride
-        top, left = spare_rows // 2, spare_columns // 2
-        padded = np.full((height + spare_rows, width + spare_columns, 3), GREY, np.uint8)
-        padded[top : top + height, left : left + width] = pixels
-        return padded, Frame(row, original, (width, height), (left, top))
-
     waiting: dict[tuple[int, ...], list[tuple[np.ndarray, Frame]]] = {}
 
     def release(shape: tuple[int, ...]) -> Batch:
         pixels, frames = zip(*waiting.pop(shape), strict=True)
         return Batch(np.stack(pixels), list(frames))
 
-    for pixels, frame in in_threads(prepare, range(len(files))):
+    for pixels, frame in _pieces(pictures, card, intake):
         waiting.setdefault(pixels.shape, []).append((pixels, frame))
-        if len(waiting[pixels.shape]) * size**2 >= room * _BATCH_PIXELS:
+        if len(waiting[pixels.shape]) * card.size**2 >= intake.pixels:
             yield release(pixels.shape)
         elif len(waiting) > _WAITING_SHAPES:
             yield release(next(iter(waiting)))

@@ -1,38 +1,74 @@
-"""From saved weights and image files to a file of predictions."""
+"""A trained detector, ready to use."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-import torch
+import numpy as np
 
 from seatrial.data.detections import Detections, Reference
 from seatrial.data.formats.coco_results import write_coco_results
-from seatrial.data.images import read_header
-from seatrial.inference.detection import SCORE_FLOOR, batches_for, detect
-from seatrial.messages import note
-from seatrial.models.devices import pick_device
-from seatrial.models.weights import load_weights
-from seatrial.progress import progress
+from seatrial.extras import require
+from seatrial.files import PathLike
+from seatrial.inference.detection import SCORE_FLOOR, detect
+from seatrial.inference.engine import Engine
+from seatrial.inference.letterbox import Picture, letterboxed
+from seatrial.messages import InputError
+from seatrial.metrics.matching import Rules
+from seatrial.progress import tracked
+from seatrial.store.runs import Card, View
 
 
-def predict_to_file(
-    weights: Path,
-    files: Sequence[Path],
-    references: list[Reference],
-    out: Path,
-    device: str | None = None,
-    floor: float | None = None,
-) -> int:
-    """Write COCO results in which `references` name the files. Returns the number of detections."""
-    model, card = load_weights(weights, pick_device(device))
-    if card.white is None and read_header(files[0]).deep:
-        note("These weights saw only 8-bit images, so each deeper image is scaled by its own brightest value.")
+@dataclass(frozen=True)
+class Model:
+    engine: Engine
+    card: Card
 
-    def found() -> Iterator[Detections]:
-        with progress("Predicting", len(files)) as advance:
-            for pixels, frames in batches_for(model, card, files):
-                yield detect(model, card, torch.from_numpy(pixels), frames, SCORE_FLOOR if floor is None else floor)
-                advance(len(frames))
+    @property
+    def classes(self) -> list[str]:
+        return self.card.classes
 
-    categories = [Reference(*pair) for pair in zip(card.class_ids, card.classes, strict=True)]
-    return write_coco_results(out, found(), references, categories)
+    @property
+    def categories(self) -> list[Reference]:
+        return list(map(Reference, self.card.class_ids, self.card.classes))
+
+    @property
+    def threshold(self) -> float:
+        """The least score of a contact: the one stored with the weights, or else 0.25."""
+        return Rules.confidence if self.card.threshold is None else self.card.threshold
+
+    def viewing(self, view: View) -> Self:
+        return replace(self, card=self.card.viewing(view))
+
+    def stream(self, pictures: Iterable[Picture], floor: float = SCORE_FLOOR) -> Iterator[tuple[int, Detections]]:
+        """Each picture's place and boxes. Pictures of one shape come in their order."""
+        return detect(self.engine, self.card, letterboxed(pictures, self.card, self.engine.intake), floor)
+
+    def detect(self, picture: PathLike | np.ndarray, confidence: float | None = None) -> Detections:
+        """The `xywh`, `label` and `score` of the contacts in an image file, or in (H, W, 3) RGB bytes."""
+        if not isinstance(picture, np.ndarray):
+            picture = Path(picture)
+        elif picture.dtype != np.uint8 or picture.shape[2:] != (3,) or not picture.size:
+            raise InputError(f"A picture is (height, width, 3) bytes, not {picture.shape} of {picture.dtype}.")
+        [(_, found)] = self.stream([picture], self.threshold if confidence is None else confidence)
+        return found
+
+    def write(self, files: Sequence[Path], references: list[Reference], out: Path) -> None:
+        """COCO results in which `references` name the files."""
+        found = tracked("Predicting", (own for _, own in self.stream(files)), len(files))
+        write_coco_results(out, found, references, self.categories)
+
+
+def open_model(
+    path: Path, device: str | None = None, precision: str = "auto", code: Path | None = None, threads: int | None = None
+) -> Model:
+    if path.suffix.lower() == ".onnx":
+        require("onnx")
+        from seatrial.inference.onnx_engine import open_onnx
+
+        return Model(*open_onnx(path, threads))
+    require("train")
+    from seatrial.inference.torch_engine import open_torch
+
+    return Model(*open_torch(path, device, precision, code))

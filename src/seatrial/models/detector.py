@@ -18,7 +18,7 @@ class Targets(NamedTuple):
 class Candidates(NamedTuple):
     """N boxes for each of B images, before any threshold or suppression."""
 
-    boxes_xyxy: Tensor  # (B, N, 4) float32, input pixels
+    boxes_xyxy: Tensor  # (B, N, 4) float32, input pixels; or (B, N, K, 4) where each class has its own box
     scores: Tensor  # (B, N, K) float32, from 0 to 1
 
 
@@ -30,6 +30,9 @@ class Detector(nn.Module, ABC):
 
     stride: int = 32
     """Input heights and widths are multiples of this."""
+
+    square: bool = False
+    """Whether pictures are padded to the square of training in prediction too."""
 
     nms_iou: float | None = 0.7
     """Overlap above which the weaker of two boxes of a class is dropped. None for NMS-free models."""
@@ -44,6 +47,24 @@ class Detector(nn.Module, ABC):
     @abstractmethod
     def propose(self, images: Tensor) -> Candidates:
         """Candidate boxes. Called in evaluation mode."""
+
+    def begin_epoch(self, epoch: int, epochs: int) -> None:
+        """Called before each epoch, from 0. Change tensors in place: a captured step keeps reading them."""
+
+    def layers(self) -> list[list[nn.Module]]:
+        """What `freeze` counts, from the input on."""
+        return []
+
+    def backbone(self) -> list[nn.Module]:
+        """What `backbone_rate` applies to."""
+        return [module for layer in self.layers() for module in layer]
+
+    def fold(self) -> None:
+        """Get ready to do nothing but `propose`, for instance by folding norms into convolutions."""
+
+    def every_layer(self, images: Tensor) -> object:
+        """A pass through all layers that have weights, for counting operations."""
+        return self.propose(images)
 
     def placed(self, device: torch.device) -> Self:
         """On the device and channels-last, the faster layout for convolutions on both GPUs and CPUs."""

@@ -17,8 +17,16 @@ def pick_device(name: str | None) -> torch.device:
     return torch.device(wanted)
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Emulated bfloat16 is slower than float32."""
+def devices_for(name: str | None) -> list[str]:
+    """The device that was named, or else every GPU, or else the CPU."""
+    every = [f"cuda:{i}" for i in range(torch.cuda.device_count())] if name in (None, "cuda") else []
+    return every or [str(pick_device(name))]
+
+
+def in_bfloat16(precision: str, device: torch.device) -> bool:
+    """With "auto", only where the hardware has it. Emulated bfloat16 is slower than float32."""
+    if precision != "auto":
+        return precision == "bfloat16"
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     features = torch.cpu.get_capabilities()

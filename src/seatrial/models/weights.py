@@ -22,10 +22,12 @@ def save_weights(path: Path, state: Mapping[str, Tensor], card: Card) -> None:
     write_tensors(path, to_arrays(state), card)
 
 
-def load_weights(path: Path, device: torch.device) -> tuple[Detector, Card]:
+def load_weights(path: Path, device: torch.device, code: Path | None = None) -> tuple[Detector, Card]:
     arrays, card = read_tensors(path, Card)
+    if card.own_code and not code:
+        raise InputError(f"{path}: {card.model} is defined in a file of your own. Name that file with --code.")
     with torch.random.fork_rng([]):
-        model = build(card.model, len(card.classes))
+        model = build(card.model, len(card.classes), card.config, code)
     try:
         model.load_state_dict({name: torch.from_numpy(value) for name, value in arrays.items()})
     except RuntimeError:

@@ -1,76 +1,102 @@
-"""Figures as inline SVG."""
+"""The charts of a comparison, of a score and of an audit."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import altair as alt
-import vl_convert
 
-from seatrial.reporting.results import StudyResult
-from seatrial.reporting.sentences import metric_label, ranking
+from seatrial.auditing.findings import Audit
+from seatrial.reporting.figures import BAND, INK, SEED, WIDTH, Figure, chart_of, coloured, lines, names_down, rows_high
+from seatrial.reporting.sentences import leading_pairs, metric_label, ranking
 from seatrial.stats.comparison import Comparison
 
-_INK, _SEED, _BAND = "#14476b", "#d9822b", "#e4ebf0"
-_WIDTH, _ROW = 340, 34
+Points = Mapping[str, tuple[Sequence[float], Sequence[float]]]
+_MOST_CLASSES = 30
 
 
-def _svg(chart: alt.TopLevelMixin) -> str:
-    styled = chart.configure(background="transparent", font="Helvetica, Arial, sans-serif").configure_view(stroke=None)
-    styled = styled.configure_axis(labelFontSize=12, titleFontSize=12, titleFontWeight="normal", gridColor="#e9edf0")
-    return vl_convert.vegalite_to_svg(
-        styled.configure_legend(labelFontSize=12).to_dict(validate=False), allowed_base_urls=[]
-    )
-
-
-def _intervals(rows: list[dict], title: str, zero: bool) -> alt.LayerChart | alt.FacetChart:
+def _intervals(rows: list[dict], title: str, zero: bool) -> Any:
     """Rows have a `name`, a `value`, and a `low` and `high` that may be None."""
-    names = alt.Y(
-        "name:N", sort=None, title=None, axis=alt.Axis(labelLimit=220, ticks=False, domain=False, labelPadding=8)
-    )
-    base = alt.Chart(alt.InlineData(values=rows)).encode(y=names)
+    base = chart_of(rows).encode(y=names_down())
     across = alt.X("value:Q", title=title, scale=alt.Scale(zero=zero, padding=12), axis=alt.Axis(tickCount=5))
-    line = base.mark_rule(color=_INK, strokeWidth=2.5).encode(x=alt.X("low:Q", title=title), x2="high:Q")
-    return alt.layer(base.mark_circle(color=_INK, size=110, opacity=1).encode(x=across), line).properties(
-        width=_WIDTH, height=_ROW * len(rows)
-    )
+    line = base.mark_rule(color=INK, strokeWidth=2.5).encode(x=alt.X("low:Q", title=title), x2="high:Q")
+    return base.mark_circle(color=INK, size=100, opacity=1).encode(x=across) + line
 
 
-def ranking_chart(comparison: Comparison) -> str:
+def ranking_figure(comparison: Comparison) -> Figure:
     models = {name: comparison.models[name] for name in ranking(comparison)}
     rows = [{"name": name, "value": m.mean, "low": m.low, "high": m.high} for name, m in models.items()]
-    seeds = alt.Chart(
-        alt.InlineData(values=[{"name": name, "value": s} for name, m in models.items() for s in m.scores])
-    )
-    marks = seeds.mark_point(color=_SEED, size=30, yOffset=10).encode(x="value:Q", y=alt.Y("name:N", sort=None))
-    return _svg(_intervals(rows, metric_label(comparison.metric), zero=False) + marks)
+    seeds = chart_of([{"name": name, "value": score} for name, m in models.items() for score in m.scores])
+    marks = seeds.mark_point(color=SEED, size=26, yOffset=7).encode(x="value:Q", y=names_down())
+    chart = _intervals(rows, metric_label(comparison.metric), zero=False) + marks
+    caption = "Each entry's mean with its 95% interval. Rings are single runs."
+    return Figure("Ranking", caption, chart.properties(width=WIDTH, height=rows_high(len(rows))))
 
 
-def difference_chart(comparison: Comparison) -> str:
+def difference_figure(comparison: Comparison) -> Figure | None:
+    pairs, baseline = leading_pairs(comparison), comparison.baseline
     rows = [
-        {"name": f"{p.a} \u2212 {p.b}", "value": p.difference, "low": p.low, "high": p.high} for p in comparison.pairs
+        {"name": p.a if baseline else f"{p.a} \u2212 {p.b}", "value": p.difference, "low": p.low, "high": p.high}
+        for p in pairs
     ]
-    margin = alt.Chart(alt.InlineData(values=[{"low": -comparison.margin, "high": comparison.margin, "value": 0}]))
-    title = f"Difference in {metric_label(comparison.metric)}"
-    band = margin.mark_rect(color=_BAND).encode(x=alt.X("low:Q", title=title), x2="high:Q")
+    margin = chart_of([{"low": -comparison.margin, "high": comparison.margin, "value": 0}])
+    title = f"Difference in {metric_label(comparison.metric)}{f' from {baseline}' if baseline else ''}"
+    band = margin.mark_rect(color=BAND).encode(x=alt.X("low:Q", title=title), x2="high:Q")
     level = margin.mark_rule(color="#5b6b77").encode(x=alt.X("value:Q", title=title))
-    return _svg(
-        alt.layer(band, level, _intervals(rows, title, zero=True)).properties(width=_WIDTH, height=_ROW * len(rows))
+    chart = alt.layer(band, level, _intervals(rows, title, zero=True)).properties(
+        width=WIDTH, height=rows_high(len(rows))
     )
+    caption = (
+        "The verdicts rest on these. An interval that clears zero names a winner; inside the band, they are equivalent."
+    )
+    return Figure("Differences", caption, chart) if rows else None
 
 
-def training_chart(result: StudyResult) -> str | None:
+def shift_figure(comparison: Comparison) -> Figure | None:
+    shifts = {name: shift for name in ranking(comparison) if (shift := comparison.models[name].shift)}
+    splits = ("validation", "test")
+    rows = [{"name": name, "split": key, "value": getattr(own, key)} for name, own in shifts.items() for key in splits]
+    across = alt.X("value:Q", title=metric_label(comparison.metric), scale=alt.Scale(zero=False, padding=12))
+    base = chart_of(rows).encode(x=across, y=names_down())
+    ends = base.mark_circle(size=90, opacity=1).encode(color=coloured(splits, "split"))
+    chart = (base.mark_line(color="#9fb0bc").encode(detail="name:N") + ends).properties(
+        width=WIDTH, height=rows_high(len(shifts))
+    )
+    caption = "Validation scores flatter, because checkpoints were chosen on them."
+    return Figure("Validation and test", caption, chart) if rows else None
+
+
+def curve_figures(precision: Points, alarms: Points, caption: str) -> list[Figure]:
+    """From each series' recalls and precisions, and its false alarms an image and recalls."""
+
+    def rows(series: Points) -> list[dict]:
+        return [{"name": n, "x": x, "y": y} for n, (xs, ys) in series.items() for x, y in zip(xs, ys, strict=True)]
+
+    share = alt.Scale(domain=[0, 1])
+    ticks = alt.Axis(values=[0.01, 0.1, 1, 10], format="~g")
+    rate = alt.X("x:Q", title="False alarms an image", scale=alt.Scale(type="log", domain=[0.01, 10]), axis=ticks)
+    found = lines(
+        rows(precision), alt.X("x:Q", title="Recall", scale=share), alt.Y("y:Q", title="Precision", scale=share)
+    )
+    cost = lines([row for row in rows(alarms) if row["x"] > 0], rate, alt.Y("y:Q", title="Recall", scale=share))
+    return [Figure("Precision and recall", caption, found), Figure("Recall and false alarms (FROC)", caption, cost)]
+
+
+def stacked_figure(title: str, caption: str, parts: Mapping[str, Mapping[str, float | None]], axis: str) -> Figure:
+    """A bar for each name, made of its parts."""
+    kinds = list(next(iter(parts.values())))
     rows = [
-        {"entry": name, "run": run.source, "epoch": epoch.epoch, "score": epoch.validation["map50"]}
-        for name, entry in result.entries.items()
-        for run in entry.runs
-        if run.training
-        for epoch in run.training.history[:: -max(len(run.training.history) // 100, 1)]
+        {"name": name, "kind": kind, "place": kinds.index(kind), "value": value or 0}
+        for name, own in parts.items()
+        for kind, value in own.items()
     ]
-    if not rows:
-        return None
-    lines = alt.Chart(alt.InlineData(values=rows)).mark_line(strokeWidth=1.3, opacity=0.85)
-    return _svg(
-        lines.encode(
-            x=alt.X("epoch:Q", title="Epoch", axis=alt.Axis(tickMinStep=1, tickCount=8)),
-            y=alt.Y("score:Q", title="Validation mAP50"),
-            color=alt.Color("entry:N", title=None, sort=None),
-            detail="run:N",
-        ).properties(width=_WIDTH + 100, height=200)
+    bars = chart_of(rows).mark_bar().encode(x=alt.X("value:Q", title=axis), y=names_down(), order="place:Q")
+    chart = bars.encode(color=coloured(kinds, "kind")).properties(width=WIDTH, height=rows_high(len(parts)))
+    return Figure(title, caption, chart)
+
+
+def makeup_figure(audit: Audit) -> Figure:
+    common = sorted(audit.classes, key=lambda name: -audit.classes[name].boxes)[:_MOST_CLASSES]
+    caption = "Small and medium end at 32 and 96 original pixels."
+    return stacked_figure(
+        "Boxes by class and size", caption, {name: audit.classes[name].sizes for name in common}, "Boxes"
     )

@@ -1,12 +1,14 @@
 """Verdicts in plain words, for the report and the terminal alike."""
 
+from collections import Counter
+
 from seatrial.messages import count
 from seatrial.metrics.measures import sign_of
 from seatrial.stats.comparison import Comparison, PairResult
 
 _LABELS = {"map": "mAP50:95", "map50": "mAP50", "map75": "mAP75", "f1": "F1", "macro_f1": "macro F1"}
 _LABELS |= {"miou": "mIoU", "iou": "IoU", "rotated_iou": "rotated IoU", "probiou": "ProbIoU", "kfiou": "KFIoU"}
-_LABELS |= {"deta": "DetA", "assa": "AssA", "ap_lost": "mAP lost"}
+_LABELS |= {"deta": "DetA", "assa": "AssA", "ap_lost": "mAP lost", "recall_rare": "recall of rare classes"}
 _LABELS |= {name: name.upper() for name in ("hota", "mota", "motp", "idf1", "auprc")}
 
 
@@ -19,7 +21,15 @@ def ranking(comparison: Comparison) -> list[str]:
     return sorted(comparison.models, key=lambda name: -sign_of(comparison.metric) * comparison.models[name].mean)
 
 
-def _listed(names: list[str]) -> str:
+def leading_pairs(comparison: Comparison) -> list[PairResult]:
+    """All pairs of a few entries or with a baseline, and otherwise those of the best entry. The best come first."""
+    places = {name: place for place, name in enumerate(ranking(comparison))}
+    pairs = sorted(comparison.pairs, key=lambda pair: sorted((places[pair.a], places[pair.b])))
+    return pairs if comparison.baseline or len(pairs) <= 6 else pairs[: len(places) - 1]
+
+
+def listed(names: list[str]) -> str:
+    names = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} others"]
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
@@ -73,13 +83,15 @@ def headline(comparison: Comparison) -> str:
     if len(comparison.pairs) == 1:
         return pair_sentence(comparison.pairs[0], comparison)
     rivals: dict[str, list[str]] = {}
-    for pair in comparison.pairs:
+    for pair in leading_pairs(comparison):
         if best in (pair.a, pair.b):
             kind = {"equivalent": "equivalent to", "undecided": "not clearly ahead of"}.get(
                 pair.verdict or "", "better than"
             )
             rivals.setdefault(kind, []).append(pair.b if pair.a == best else pair.a)
-    clauses = [f"{kind} {_listed(names)}" for kind, names in sorted(rivals.items())]
+    if best != comparison.baseline is not None:
+        return f"{best} has the best score, {score}. {pair_sentence(leading_pairs(comparison)[0], comparison)}"
+    clauses = [f"{kind} {listed(names)}" for kind, names in sorted(rivals.items())]
     return f"{best} has the best score, {score}. It is {', and '.join(clauses)}."
 
 
@@ -88,9 +100,7 @@ def basis(comparison: Comparison) -> str:
     runs = sorted({model.runs for model in comparison.models.values()})
     seeds = count(runs[0], "run") if len(runs) == 1 else f"{runs[0]} to {runs[-1]} runs"
     groups = (
-        f"from {_listed(comparison.group_sources)}"
-        if comparison.group_sources
-        else f"each {comparison.unit} on its own"
+        f"from {listed(comparison.group_sources)}" if comparison.group_sources else f"each {comparison.unit} on its own"
     )
     folds = f", over {comparison.folds} folds" if comparison.folds > 1 else ""
     return (
@@ -101,6 +111,17 @@ def basis(comparison: Comparison) -> str:
 
 def details(comparison: Comparison) -> list[str]:
     """What the headline leaves unsaid about each pair."""
-    alone = len(comparison.pairs) == 1
-    parts = [(None if alone else pair_sentence(pair, comparison), settling_sentence(pair)) for pair in comparison.pairs]
-    return [" ".join(filter(None, own)) for own in parts if any(own)]
+    pairs, baseline = leading_pairs(comparison), comparison.baseline
+    in_headline = len(pairs) == 1 or (baseline is not None and baseline != ranking(comparison)[0])
+    parts = [
+        (None if in_headline and not place else pair_sentence(pair, comparison), settling_sentence(pair))
+        for place, pair in enumerate(pairs[: 3 if len(pairs) <= 3 else 1])
+    ]
+    lines = [" ".join(filter(None, own)) for own in parts if any(own)]
+    if baseline and len(pairs) > 3 and not comparison.no_verdict:
+        tally = Counter(pair.verdict for pair in pairs)
+        lines.append(f"Against {baseline}: {', '.join(f'{n} {verdict}' for verdict, n in tally.most_common())}.")
+    failed = {name: model.failed for name, model in comparison.models.items() if model.failed}
+    return lines + [
+        f"{count(n, 'run')} of {name} diverged, and scored as finding nothing." for name, n in failed.items()
+    ]

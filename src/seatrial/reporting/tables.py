@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from seatrial.auditing.composition import SplitMakeup
+from seatrial.records import Record
 from seatrial.reporting.sentences import metric_label, ranking
 from seatrial.stats.comparison import Comparison
 
@@ -37,7 +38,7 @@ def comparison_tables(comparison: Comparison) -> list[Table]:
                     number(m.mean),
                     interval(m.low, m.high),
                     number(m.sd),
-                    str(m.runs),
+                    f"{m.runs}{f' ({m.failed} failed)' * bool(m.failed)}",
                     number(m.chance_first, ".0%"),
                 ]
                 for name, m in models.items()
@@ -111,3 +112,11 @@ def split_table(splits: Mapping[str, SplitMakeup]) -> Table:
             if any(tally.boxes for tally in tallies):
                 rows.append([name, *(f"{t.boxes:,} ({t.share or 0:.0%})" for t in tallies)])
     return Table("Splits", ["", *splits], rows)
+
+
+def fields_table(record: Record) -> Table:
+    """The plain fields of any result."""
+    forms = {float: ",.2f", int: ",", str: ""}
+    fields = {key: value for key, value in record.to_dict().items() if type(value) in forms}
+    rows = [[key.replace("_", " "), format(value, forms[type(value)])] for key, value in fields.items()]
+    return Table(type(record).__name__, ["", "Value"], rows)

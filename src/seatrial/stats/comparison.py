@@ -40,6 +40,8 @@ class ModelResult(Record):
     """Between seeds."""
     runs: int
     scores: list[float]
+    failed: int = 0
+    """Runs of a study that diverged. They count as having found nothing."""
     low: float | None = None
     high: float | None = None
     chance_first: float | None = None

@@ -12,6 +12,7 @@ from seatrial.stats.resampling import Design, bootstrap
 from seatrial.stats.uncertainty import Sample, estimate
 from seatrial.stats.verdicts import ALPHA, MIN_GROUPS
 
+PRECISION_FLOOR = 0.85
 _RESAMPLES = 1000
 
 

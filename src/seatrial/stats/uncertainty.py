@@ -41,6 +41,11 @@ class SeedPart(NamedTuple):
     def extra(self) -> float:
         return max(self.variance - self.overlap, 0)
 
+    @property
+    def freedom(self) -> float:
+        """Two seeds so often agree by luck that, with a whole degree of freedom, false wins pass 6%."""
+        return self.seeds - 1 if self.seeds > 2 else 2 / 3
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -57,7 +62,7 @@ class Estimate:
     @property
     def freedom(self) -> float:
         """Satterthwaite's degrees of freedom."""
-        noise = self.test_variance**2 / self.test_freedom + sum(p.variance**2 / (p.seeds - 1) for p in self.seed_parts)
+        noise = self.test_variance**2 / self.test_freedom + sum(p.variance**2 / p.freedom for p in self.seed_parts)
         fewest = min([self.test_freedom, *(part.seeds - 1 for part in self.seed_parts)])
         return max(self.variance**2 / noise, fewest) if noise > 0 else fewest
 

@@ -1,6 +1,7 @@
 """The folder of a study."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,6 +53,18 @@ class StudyFolder:
     def report(self) -> Path:
         return self.path / "report.html"
 
+    @property
+    def gallery_file(self) -> Path:
+        return self.path / "gallery.json"
+
+    @property
+    def deployed(self) -> Path:
+        return self.path / "deploy.safetensors"
+
+    @property
+    def costs_file(self) -> Path:
+        return self.path / "costs.json"
+
     def read(self) -> Manifest | None:
         return read_versioned(self.manifest_file, Manifest) if self.manifest_file.is_file() else None
 
@@ -65,4 +78,6 @@ class StudyFolder:
 
     def place_for(self, record: RunRecord) -> RunFolder:
         key = hashlib.sha256(msgspec.json.encode(record)).hexdigest()[:10]
-        return RunFolder(self.path / "runs" / f"{record.model}-seed{record.seed}-{key}")
+        return RunFolder(
+            self.path / "runs" / f"{re.sub(r'[^A-Za-z0-9+]+', '-', record.model)[:60]}-seed{record.seed}-{key}"
+        )

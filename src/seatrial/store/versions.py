@@ -6,7 +6,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for package in ("seatrial", "numpy", "numba", "pillow", "torch"):
+    for package in ("seatrial", "numpy", "numba", "pillow", "torch", "torchvision", "transformers"):
         try:
             found[package] = version(package)
         except PackageNotFoundError:

@@ -1,5 +1,6 @@
-"""Getting each entry's predictions: by training what is missing, or by reading the user's files."""
+"""Reading and scoring each entry's predictions, from its runs or from the user's files."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,13 +12,20 @@ from seatrial.data.dataset import Dataset
 from seatrial.data.detections import Detections
 from seatrial.data.formats.hints import Hints
 from seatrial.data.reading import read_predictions
-from seatrial.metrics.scores import score_images
+from seatrial.messages import note
+from seatrial.metrics.errors import KINDS, error_kinds
+from seatrial.metrics.matching import MatchTable, match
+from seatrial.metrics.mean_curves import mean_curves
+from seatrial.metrics.measures import Measures, Metric, defined_mean, rare_classes
+from seatrial.metrics.scores import summarise
+from seatrial.records import defined
 from seatrial.reporting.results import EntryResult, RunResult
-from seatrial.stats.box_comparison import Run, digest
+from seatrial.stats.box_comparison import Run, Trial, digest
+from seatrial.stats.operating_points import PRECISION_FLOOR, operating_points
+from seatrial.stats.resampling import Design
 from seatrial.store.studies import StudyFolder
 from seatrial.study.spec import Given, Study, Trained
-from seatrial.training.recipe import Machine
-from seatrial.training.runs import Trainer
+from seatrial.training.runs import Job
 
 
 @dataclass
@@ -36,43 +44,83 @@ def _read(file: Path, dataset: Dataset, split: str, shift: int | None = None, hi
     return run
 
 
-def read_given(study: Study, entry: Given, dataset: Dataset, leaked: np.ndarray) -> Gathered:
-    hints = Hints(confidence_column=entry.confidence_column)
-    test = [_read(file, dataset, "test", entry.category_shift, hints) for file in entry.predictions]
-    rows = dataset.in_split("test") & ~leaked
-    results = [
-        RunResult(run.source, None, None, None, score_images(dataset, run.found, rows, study.rules)) for run in test
-    ]
-    validation = [_read(file, dataset, "val", entry.category_shift, hints) for file in entry.validation]
-    return Gathered(EntryResult(None, None, results), sorted(digest(run.found) for run in test), test, validation)
+def _found_by(job: Job, entry: Trained, split: str) -> Detections:
+    """A run that diverged found nothing."""
+    record = job.folder.read()
+    file = job.folder.predictions(split, entry.view)
+    return Detections.of() if record and record.diverged else _read(file, job.dataset, split).found
 
 
-def train_entry(
-    study: Study,
-    name: str,
-    entry: Trained,
-    folds: list[Dataset],
-    leaked: np.ndarray,
-    folder: StudyFolder,
-    machine: Machine,
+def _on_validation(study: Study, dataset: Dataset, found: Detections) -> tuple[MatchTable, float | None]:
+    rows = dataset.in_split("val")
+    table, metric = match(dataset.take(rows), found.on_images(rows), study.rules), study.question.metric
+    return table, defined(Metric.parse(metric, dataset.classes).of(Measures(table, rare=rare_classes(dataset)))[0])
+
+
+def validation_score(study: Study, entry: Trained, job: Job) -> float | None:
+    return _on_validation(study, job.dataset, _found_by(job, entry, "val"))[1]
+
+
+class _Scorer:
+    """Scores one entry's runs, and sums them up."""
+
+    def __init__(self, study: Study, trial: Trial) -> None:
+        self.study, self.trial = study, trial
+        self.runs: list[RunResult] = []
+        self.tables: list[MatchTable] = []
+        self.lost: list[list[float | None]] = []
+
+    def add(self, source: str, dataset: Dataset, test: Detections, validation: Detections | None) -> RunResult:
+        rows, rare = dataset.in_split("test") & ~self.trial.leaked, rare_classes(dataset)
+        table = match(dataset.take(rows), test.on_images(rows), self.study.rules)
+        run = RunResult(source=source, test=summarise(table, rare))
+        if validation is not None:
+            chosen_on, run.validation_metric = _on_validation(self.study, dataset, validation)
+            floor = PRECISION_FLOOR if self.study.precision_floor is None else self.study.precision_floor
+            run.validation = summarise(chosen_on, rare)
+            run.operating_points = operating_points(chosen_on, table, floor, Design.of(self.trial.group[rows]))
+        self.runs.append(run)
+        self.tables.append(table)
+        self.lost.append([kind.ap_lost for kind in error_kinds(table, test.on_images(rows)).values()])
+        return run
+
+    def result(self) -> EntryResult:
+        errors = dict(zip(KINDS, map(defined, defined_mean(np.array(self.lost, float))), strict=True))
+        return EntryResult(runs=self.runs, errors=errors, curves=mean_curves(self.tables))
+
+
+def read_given(study: Study, entry: Given, trial: Trial) -> Gathered:
+    hints, scorer = Hints(confidence_column=entry.confidence_column), _Scorer(study, trial)
+    test = [_read(file, trial.truth, "test", entry.category_shift, hints) for file in entry.predictions]
+    validation = [_read(file, trial.truth, "val", entry.category_shift, hints) for file in entry.validation]
+    for place, run in enumerate(test):
+        name = "/".join(Path(run.source).parts[-2:])
+        scorer.add(name, trial.truth, run.found, validation[place].found if len(validation) == len(test) else None)
+    return Gathered(scorer.result(), sorted(digest(run.found) for run in test), test, validation)
+
+
+def read_trained(
+    study: Study, name: str, jobs: Mapping[tuple[int, int], Job], trial: Trial, folder: StudyFolder
 ) -> Gathered:
-    gathered = Gathered(EntryResult(entry.model, msgspec.to_builtins(entry.recipe), []), [])
-    found: dict[int, list[Detections]] = {seed: [] for seed in study.seeds}
-    stored = list(folder.runs())
-    for number, dataset in enumerate(folds, 1):
-        fold = number if len(folds) > 1 else None
-        trainer = Trainer(dataset, entry.model, entry.recipe, machine, len(study.seeds) * len(folds))
-        for seed in study.seeds:
-            same = (place for place, record in stored if trainer.made(record, seed))
-            run = next(same, None) or folder.place_for(trainer.record(seed))
-            outcome = trainer.complete(seed, run, f"{name}, seed {seed}{f', fold {fold}' if fold else ''}")
-            found[seed].append(_read(run.predictions("test"), dataset, "test").found)
-            test = score_images(dataset, found[seed][-1], dataset.in_split("test") & ~leaked, study.rules)
-            gathered.result.runs.append(
-                RunResult(run.path.relative_to(folder.path).as_posix(), seed, fold, outcome, test)
-            )
-            if not fold:
-                gathered.validation.append(_read(run.predictions("val"), dataset, "val"))
-    gathered.test = [Run(f"seed {seed}", Detections.joined(parts)) for seed, parts in found.items()]
-    gathered.identities = sorted(map(str, study.seeds))
-    return gathered
+    from seatrial.models.catalog import caveats
+
+    entry, scorer, validation = study.trained[name], _Scorer(study, trial), []
+    found: dict[int, list[Detections]] = {}
+    for (fold, seed), job in jobs.items():
+        test, on_val, record = _found_by(job, entry, "test"), _found_by(job, entry, "val"), job.folder.read()
+        assert record
+        run = scorer.add(job.folder.path.relative_to(folder.path).as_posix(), job.dataset, test, on_val)
+        run.seed, run.fold, run.training = seed, fold + 1 if study.split.folds else None, record.outcome
+        if record.diverged:
+            run.diverged = record.diverged
+            note(f"{name}, seed {seed}: {record.diverged} It counts as a run that found nothing.")
+        found.setdefault(seed, []).append(test)
+        validation += [] if run.fold else [Run(f"seed {seed}", on_val)]
+
+    result, setup = scorer.result(), entry.setup
+    result.settings = {"model": setup.model, "weights": setup.source}
+    result.settings |= msgspec.to_builtins(setup.recipe) | msgspec.to_builtins(entry.view)
+    outcomes: Sequence = [run.training for run in result.runs if run.training]
+    result.caveats = [*caveats(setup.model, setup.code), *(outcomes[0].notes if outcomes else ())]
+    test_runs = [Run(f"seed {seed}", Detections.joined(parts)) for seed, parts in found.items()]
+    return Gathered(result, sorted(map(str, found)), test_runs, validation)

@@ -7,24 +7,32 @@ import msgspec
 import numpy as np
 
 from seatrial.auditing.composition import split_makeup
-from seatrial.auditing.defects import label_defects
+from seatrial.auditing.findings import examine
 from seatrial.auditing.groups import crossing
 from seatrial.auditing.splitting import has_fixed_splits
 from seatrial.data.dataset import SPLITS, Dataset
 from seatrial.data.loading import load_sound
 from seatrial.files import write, write_record
-from seatrial.messages import InputError, collected_notes, note
+from seatrial.messages import InputError, note, notes_apart, some
 from seatrial.metrics.measures import Metric, rare_classes
-from seatrial.reporting.page import render
-from seatrial.reporting.results import DataSummary, StudyResult
+from seatrial.reporting.gallery import gallery_of, twins_of
+from seatrial.reporting.pages import study_page
+from seatrial.reporting.rendering import render
+from seatrial.reporting.results import DataSummary, Screened, StudyResult
+from seatrial.reporting.sentences import ranking
 from seatrial.stats.box_comparison import Trial, compare_boxes
 from seatrial.stats.comparison import obstacle
+from seatrial.stats.operating_points import PRECISION_FLOOR
 from seatrial.store.locking import claimed
 from seatrial.store.studies import Look, Manifest, StudyFolder
 from seatrial.store.versions import versions
-from seatrial.study.entries import read_given, train_entry
+from seatrial.study.choosing import deploy, screened
+from seatrial.study.costing import add_costs
+from seatrial.study.entries import read_given, read_trained
+from seatrial.study.jobs import Jobs, distinct, jobs_for, sharing_weights
 from seatrial.study.protocol import Protocol, settle
-from seatrial.study.spec import Given, Study, Trained
+from seatrial.study.spec import Given, Study
+from seatrial.study.workers import run_here
 from seatrial.training.recipe import Machine
 
 
@@ -48,9 +56,10 @@ def _trial(study: Study, dataset: Dataset, protocol: Protocol) -> Trial:
 def _check_ahead(study: Study, trial: Trial) -> None:
     """Say before any training what would otherwise show only at the end."""
     classes = trial.truth.classes
-    for entry in study.entries.values():
-        if isinstance(entry, Trained):
-            Metric.parse(entry.recipe.select, classes)
+    for entry in study.trained.values():
+        Metric.parse(entry.setup.recipe.select, classes)
+    if study.trained:
+        trial.truth.pictures()
     informative = Metric.parse(study.question.metric, classes).bears_on(trial.part, rare_classes(trial.truth))
     if not informative.any():
         raise InputError(f"{study.data}: the test images hold nothing on which to measure {study.question.metric}.")
@@ -68,71 +77,109 @@ def _looks(manifest: Manifest, look: Look) -> int:
     return looks
 
 
-def _summary(study: Study, dataset: Dataset, protocol: Protocol, fingerprint: str) -> DataSummary:
-    folds, sizes = protocol.folds, np.bincount(protocol.groups.scene)
+def _summary(study: Study, dataset: Dataset, protocol: Protocol) -> DataSummary:
+    folds = protocol.folds
     parts = {name: folds[0].in_split(name) for name in SPLITS}
     if len(folds) > 1:
         parts = {f"fold {number}": fold.in_split("test") for number, fold in enumerate(folds, 1)}
+    size = min((entry.setup.recipe.size for entry in study.trained.values()), default=640)
     return DataSummary(
         source="/".join(study.data.resolve().parts[-2:]),
-        fingerprint=fingerprint,
-        images=len(dataset.images),
-        boxes=len(dataset.boxes),
+        fingerprint=protocol.saved.basis.data,
         own_splits=has_fixed_splits(dataset, study.split),
         splits={name: split_makeup(dataset.take(rows)) for name, rows in parts.items()},
-        repeated_scenes=int((sizes > 1).sum()),
-        images_in_repeats=int(sizes[sizes > 1].sum()),
         left_out=dataset.images.path[~np.any(list(parts.values()), 0)].tolist(),
-        defects=len(dataset.defects) + len(label_defects(dataset)),
+        audit=examine(dataset, protocol.groups, [], size, []),
     )
 
 
-def run_study(study: Study, out: Path, machine: Machine) -> StudyResult:
-    folder = StudyFolder(out)
-    with collected_notes() as notes:
-        dataset = load_sound(study.data, **study.loading)
-        with claimed(out, folder.manifest_file.name):
-            before = folder.read()
-            protocol = settle(dataset, study.group, study.group_by, study.split, folder.split_file)
-            trial = _trial(study, dataset, protocol)
-            _check_ahead(study, trial)
-            entries = {
-                name: read_given(study, entry, trial.truth, trial.leaked)
-                for name, entry in study.entries.items()
-                if isinstance(entry, Given)
-            }
-            manifest = Manifest(
-                settings=msgspec.to_builtins(asdict(study), enc_hook=str),
-                data=protocol.saved.basis.data,
-                versions=versions(),
-                looks=before.looks if before else [],
-            )
-            folder.write(manifest)
-            protocol.save(folder.split_file)
+def _finished(study: Study, jobs: Jobs, machine: Machine, ray: str | None, failed: dict[str, str]) -> Jobs:
+    """Do what is missing. An entry with a run that could not be done goes into `failed`, whole."""
+    failures = {}
+    if waiting := [job for job in distinct(jobs) if not job.done]:
+        if ray:
+            from seatrial.study.cluster import run_on_ray
+        failures = run_on_ray(waiting, machine, ray) if ray else run_here(waiting, machine)
+    for name, own in jobs.items():
+        for (_, seed), job in reversed(own.items()):
+            if job.folder in failures:
+                failed[name] = f"seed {seed}: {failures[job.folder]}"
+    for name in failed:
+        if name == study.question.baseline or len(failed) == len(study.entries):
+            raise InputError(f"{name}, {failed[name]} Finished runs are kept for the next `seatrial run`.")
+    return {name: own for name, own in jobs.items() if name not in failed}
 
-            for name, entry in study.entries.items():
-                if isinstance(entry, Trained):
-                    entries[name] = train_entry(study, name, entry, protocol.folds, trial.leaked, folder, machine)
-            entries = {name: entries[name] for name in study.entries}
-            looks = _looks(manifest, Look(manifest.data, {name: own.identities for name, own in entries.items()}))
-            comparison = compare_boxes(
-                trial,
-                {name: own.test for name, own in entries.items()},
-                msgspec.structs.replace(study.question, looks=looks),
-                study.rules,
-                {name: own.validation for name, own in entries.items() if own.validation},
-            )
-            comparison.notes = notes
-            result = StudyResult(
-                name=study.name,
-                report=str(folder.report),
-                comparison=comparison,
-                entries={name: own.result for name, own in entries.items()},
-                data=_summary(study, dataset, protocol, manifest.data),
-                versions=manifest.versions,
-                notes=notes,
-            )
-            folder.write(manifest)
-            write_record(folder.results_file, result)
-            write(folder.report, render(result))
+
+def _train(
+    study: Study, protocol: Protocol, folder: StudyFolder, machine: Machine, ray: str | None
+) -> tuple[Jobs, list[Screened], dict[str, str]]:
+    """The finished jobs of the entries to be judged, the screening, and why any entry failed."""
+    entries, seeds, screening, failed = study.trained, study.seeds, list[Screened](), dict[str, str]()
+    if study.screen:
+        # The screening seeds stay out of the verdict: the leaders were picked partly for their luck with them.
+        first, seeds = seeds[: study.screen.seeds], seeds[study.screen.seeds :]
+        jobs = jobs_for(entries, protocol.folds, first, folder, ["val"])
+        screening = screened(study, _finished(study, jobs, machine, ray, failed))
+        entries = {name: own for name, own in entries.items() if any(s.kept and s.entry == name for s in screening)}
+    jobs = _finished(study, jobs_for(entries, protocol.folds, seeds, folder), machine, ray, failed)
+    return jobs, screening, failed
+
+
+def run_study(study: Study, out: Path, machine: Machine, ray: str | None, notes: list[str]) -> StudyResult:
+    """`notes` is the list that is collecting them."""
+    folder, dataset = StudyFolder(out), load_sound(study.data, **study.loading)
+    with claimed(out, folder.manifest_file.name):
+        before = folder.read()
+        protocol = settle(dataset, study.group, study.group_by, study.split, folder.split_file)
+        trial = _trial(study, dataset, protocol)
+        _check_ahead(study, trial)
+        read = {name: read_given(study, own, trial) for name, own in study.entries.items() if isinstance(own, Given)}
+        manifest = Manifest(
+            settings=msgspec.to_builtins(asdict(study), enc_hook=str),
+            data=protocol.saved.basis.data,
+            versions=versions(),
+            looks=before.looks if before else [],
+        )
+        folder.write(manifest)
+        protocol.save(folder.split_file)
+
+        with notes_apart():  # each run keeps its own
+            jobs, screening, failed = _train(study, protocol, folder, machine, ray)
+        for name, cause in failed.items():
+            note(f"{name} has no verdict, because it failed at {cause} Running the study again retries it.")
+        read |= {name: read_trained(study, name, own, trial, folder) for name, own in jobs.items()}
+        read = {name: read[name] for name in study.entries if name in read}
+        if not read:
+            raise InputError(f"Every entry that passed the screening failed: {some(list(failed.values()), 1)}")
+        entries, tests = (
+            {name: own.result for name, own in read.items()},
+            {name: own.test for name, own in read.items()},
+        )
+        looks = _looks(manifest, Look(manifest.data, {name: own.identities for name, own in read.items()}))
+        question = msgspec.structs.replace(study.question, looks=looks, paired=sharing_weights(jobs))
+        validation = {name: own.validation for name, own in read.items() if own.validation}
+        comparison = compare_boxes(trial, tests, question, study.rules, validation)
+        for name, entry in entries.items():
+            comparison.models[name].failed = sum(bool(run.diverged) for run in entry.runs)
+        add_costs(study, entries, trial, folder, machine.device)
+        result = StudyResult(
+            name=study.name,
+            report=str(folder.report),
+            comparison=comparison,
+            entries=entries,
+            failed=failed,
+            screening=screening,
+            deployment=deploy(study, entries, folder),
+            precision_floor=PRECISION_FLOOR if study.precision_floor is None else study.precision_floor,
+            data=_summary(study, dataset, protocol),
+            versions=manifest.versions,
+        )
+        result.notes = comparison.notes = notes
+        firsts = {name: tests[name][0].found.on_images(trial.rows) for name in ranking(comparison)}
+        gallery = gallery_of(trial.part, firsts, study.rules, comparison.baseline)
+        gallery.twins = twins_of(dataset, result.data.audit)
+        folder.write(manifest)
+        write_record(folder.gallery_file, gallery)
+        write_record(folder.results_file, result)
+        write(folder.report, render(study_page(result, gallery)))
     return result

@@ -1,8 +1,10 @@
 """The study file."""
 
+import math
 import re
 import tomllib
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,16 +13,19 @@ from msgspec import Meta, field
 
 from seatrial.auditing.splitting import SplitSettings
 from seatrial.data.loading import LoadOptions
-from seatrial.files import MAX_SETTINGS_BYTES, matching_paths, read_text
-from seatrial.messages import InputError
+from seatrial.files import MAX_SETTINGS_BYTES, beside, matching_paths, read_text
+from seatrial.messages import InputError, count
 from seatrial.metrics.matching import Rules
-from seatrial.models.catalog import check_name
 from seatrial.settings import SettingError, convert
 from seatrial.stats.comparison import Question
+from seatrial.store.runs import View
 from seatrial.training.recipe import Recipe
+from seatrial.training.setup import KEYS, Setup, setup_of
 
 Table = dict[str, Any]
-_ENTRY_KEYS = ("model", "predictions", "validation", "category_shift", "confidence_column")
+_GIVEN_KEYS = ("predictions", "validation", "category_shift", "confidence_column")
+_VIEW_KEYS = View.__struct_fields__
+MAX_ENTRIES = 1000
 _QUESTION_KEYS = ("metric", "baseline", "margin", "resamples")
 
 
@@ -39,9 +44,18 @@ class _File(msgspec.Struct):
     group_by: str | None = None
     confidence: float = Rules.confidence
     iou: Annotated[float, Meta(gt=0, le=1)] = Rules.iou
+    precision_floor: Annotated[float, Meta(ge=0, le=1)] | None = None
+    screen: Table | None = None
     classes: Table = field(default_factory=dict)
     split: Table = field(default_factory=dict)
     train: Table = field(default_factory=dict)
+
+
+class Screen(msgspec.Struct, frozen=True):
+    keep: Annotated[int, Meta(ge=1)]
+    """How many entries go on, beside the baseline."""
+    seeds: Annotated[int, Meta(ge=1)] = 1
+    """How many of the study's seeds are spent on choosing them."""
 
 
 class _Elsewhere(msgspec.Struct):
@@ -53,8 +67,8 @@ class _Elsewhere(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Trained:
-    model: str
-    recipe: Recipe
+    setup: Setup
+    view: View
 
 
 @dataclass(frozen=True)
@@ -78,53 +92,87 @@ class Study:
     seeds: list[int]
     question: Question
     rules: Rules
+    precision_floor: float | None
+    screen: Screen | None
     entries: dict[str, Trained | Given]
 
-
-def _entry(table: Table, shared: Table, home: Path, where: str) -> Trained | Given:
-    if "predictions" in table:
-        given = convert(table, _Elsewhere, where)
-
-        def files(globs: str | list[str]) -> list[Path]:
-            listed = [globs] if isinstance(globs, str) else globs
-            return [file for glob in listed for file in matching_paths(Path(glob.replace("\\", "/")), home)]
-
-        if not files(given.predictions):
-            raise SettingError(where, "predictions", "`predictions` is empty.")
-        return Given(files(given.predictions), files(given.validation), given.category_shift, given.confidence_column)
-    settings = {**shared, **table}
-    model = settings.pop("model", None)
-    recipe = convert(settings, Recipe, where, _ENTRY_KEYS)
-    if not isinstance(model, str):
-        raise SettingError(where, "model", "give the name of a `model` to train, or `predictions` made elsewhere.")
-    try:
-        check_name(model)
-    except InputError as error:
-        raise SettingError(where, "model", str(error)) from None
-    return Trained(model, recipe)
+    @property
+    def trained(self) -> dict[str, Trained]:
+        return {name: entry for name, entry in self.entries.items() if isinstance(entry, Trained)}
 
 
-def _study(path: Path, content: Table) -> Study:
+def _given(table: Table, home: Path, where: str) -> Given:
+    given = convert(table, _Elsewhere, where)
+
+    def files(globs: str | list[str]) -> list[Path]:
+        listed = [globs] if isinstance(globs, str) else globs
+        return [file for glob in listed for file in matching_paths(Path(glob.replace("\\", "/")), home)]
+
+    if not files(given.predictions):
+        raise SettingError(where, "predictions", "`predictions` is empty.")
+    return Given(files(given.predictions), files(given.validation), given.category_shift, given.confidence_column)
+
+
+def _trained(settings: Table, home: Path, where: str) -> Trained:
+    view = convert({key: settings.pop(key) for key in _VIEW_KEYS if key in settings}, View, where)
+    return Trained(setup_of(settings, home, where, (*_GIVEN_KEYS, *_VIEW_KEYS)), view)
+
+
+def _grid(name: str, settings: Table, where: str) -> dict[str, Table]:
+    """One entry for each combination of the keys that hold lists, named after its values."""
+    axes = {key: values for key, values in settings.items() if isinstance(values, list)}
+    if not 0 < math.prod(map(len, axes.values())) <= MAX_ENTRIES:
+        raise SettingError(where, next(iter(axes)), f"a grid has from 1 to {MAX_ENTRIES:,} combinations.")
+
+    def word(key: str, value: Any) -> str:
+        return str(value) if key == "model" else f"{key}={str(value).lower() if isinstance(value, bool) else value}"
+
+    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    return {" ".join([name, *(word(*pair) for pair in point.items())]): settings | point for point in points}
+
+
+def _entries(file: _File, home: Path, overrides: Table) -> dict[str, Trained | Given]:
+    entries: dict[str, Trained | Given] = {}
+    for name, table in file.entries.items():
+        where, own = f"entries.{name}", dict[str, Trained | Given]()
+        if "predictions" in table:
+            own[name] = _given(table, home, where)
+        else:
+            own |= {
+                key: _trained(one, home, where)
+                for key, one in _grid(name, file.train | table | overrides, where).items()
+            }
+        if twice := own.keys() & entries.keys():
+            raise SettingError(where, "", f"two entries are called {twice.pop()!r}.")
+        entries |= own
+    return entries
+
+
+def _study(path: Path, content: Table, overrides: Table) -> Study:
     asked = {key: content.pop(key) for key in _QUESTION_KEYS if key in content}
     file, question, home = convert(content, _File, "", _QUESTION_KEYS), convert(asked, Question, ""), path.parent
     if len(set(file.seeds)) < len(file.seeds):
         raise SettingError("", "seeds", "a seed is listed twice.")
-    convert({key: value for key, value in file.train.items() if key != "model"}, Recipe, "train", ("model",))
-    entries = {name: _entry(table, file.train, home, f"entries.{name}") for name, table in file.entries.items()}
+    others = (*KEYS, *_VIEW_KEYS)
+    for shared in _grid("", file.train, "train").values():
+        convert({key: value for key, value in shared.items() if key not in others}, Recipe, "train", others)
+    screen = None if file.screen is None else convert(file.screen, Screen, "screen")
+    if screen and len(file.seeds) < screen.seeds + 2:
+        raise SettingError("", "seeds", f"screening uses {count(screen.seeds, 'seed')}, and a verdict needs two more.")
+    entries = _entries(file, home, overrides)
     try:
         question.check(list(entries))
     except InputError as error:
         raise SettingError("", "baseline", str(error)) from None
     classes = convert(file.classes, _Classes, "classes")
-
-    def beside(name: str) -> Path:
-        return home / Path(name.replace("\\", "/")).expanduser()
-
     return Study(
         name=path.stem,
-        data=beside(file.data),
+        data=beside(home, file.data),
         loading=LoadOptions(
-            names=classes.names, merge=classes.merge, ignore=classes.ignore, images=file.images and beside(file.images)
+            names=classes.names,
+            merge=classes.merge,
+            ignore=classes.ignore,
+            images=file.images and beside(home, file.images),
         ),
         group=file.group,
         group_by=file.group_by,
@@ -132,6 +180,8 @@ def _study(path: Path, content: Table) -> Study:
         seeds=file.seeds,
         question=question,
         rules=Rules(file.confidence, file.iou),
+        precision_floor=file.precision_floor,
+        screen=screen,
         entries=entries,
     )
 
@@ -148,10 +198,11 @@ def _line_of(text: str, table: str, key: str) -> int | None:
     return found.get(table) or found.get("train") or (None if table else next(iter(found.values()), None))
 
 
-def read_study(path: Path) -> Study:
+def read_study(path: Path, top: Table | None = None, settings: Table | None = None) -> Study:
+    """`top` replaces keys at the top of the file, and `settings` those of every entry that is trained."""
     text = read_text(path, MAX_SETTINGS_BYTES)
     try:
-        return _study(path, tomllib.loads(text))
+        return _study(path, tomllib.loads(text) | (top or {}), settings or {})
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = " Put paths and patterns that hold a backslash in 'single quotes'." if "\\" in text else ""
         raise InputError(f"{path}: not valid TOML: {error}.{hint}") from None

@@ -11,6 +11,7 @@ from seatrial.data.dataset import Dataset
 from seatrial.data.images import fitted_size
 from seatrial.geometry.boxes import xywh_to_xyxy
 from seatrial.training.recipe import Recipe
+from seatrial.training.sampling import image_chances
 
 _TOUCHES_PIVOT_AT = np.array([(1, 1), (0, 1), (1, 0), (0, 0)])
 """For the upper left, upper right, lower left and lower right tile: the corner that lies on the pivot."""
@@ -30,6 +31,7 @@ class Layout(NamedTuple):
 
 class Augmenter:
     def __init__(self, train: Dataset, recipe: Recipe) -> None:
+        self.chances = image_chances(train, recipe)
         originals = train.images.size
         sizes = fitted_size(originals, recipe.size)
         self.sizes, self.recipe = sizes, recipe
@@ -42,7 +44,7 @@ class Augmenter:
 
     def layout(self, first: np.ndarray, rng: np.random.Generator, mosaic: bool) -> Layout:
         recipe, batch, size = self.recipe, len(first), self.recipe.size
-        rows = np.column_stack([first, rng.integers(len(self.sizes), size=(batch, 3))])
+        rows = np.column_stack([first, rng.choice(len(self.sizes), (batch, 3), p=self.chances)])
         tiled = rng.random((batch, 1)) < recipe.mosaic * mosaic
         canvas = np.where(tiled, 2 * size, size)
         pivot = np.where(tiled, rng.integers(size // 2, 3 * size // 2, (batch, 2)), size)
@@ -50,6 +52,10 @@ class Augmenter:
         corners[:, 0] = np.where(tiled, corners[:, 0], (size - self.sizes[first]) // 2)
         zoom = rng.uniform(1 - recipe.scale, 1 + recipe.scale, (batch, 1))
         centre = size * rng.uniform(0.5 - recipe.translate, 0.5 + recipe.translate, (batch, 2))
+        if recipe.keep_nadir:
+            # Two frames, one after the other along the track, with the nadir in the middle. The others fall off.
+            pivot[:, 0], centre[:, 0] = canvas[:, 0], size / 2
+            corners[:, ::2, 0], corners[:, 1::2, 0] = (canvas - self.sizes[rows[:, ::2], 0]) // 2, canvas
         gain = zoom * np.where(rng.random((batch, 2)) < (recipe.flip_lr, recipe.flip_ud), -1, 1)
         colour = rng.uniform(-1, 1, (batch, 3)) * (recipe.hue, recipe.saturation, recipe.brightness)
         colour[:, 1:] += 1

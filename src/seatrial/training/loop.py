@@ -6,9 +6,8 @@ import time
 import numpy as np
 import torch
 
-from seatrial.messages import InputError
+from seatrial.messages import InputError, collected_notes
 from seatrial.metrics.measures import sign_of
-from seatrial.models.catalog import build
 from seatrial.models.devices import describe
 from seatrial.models.weights import save_weights
 from seatrial.progress import progress, say
@@ -29,9 +28,15 @@ def _stream(seed: int, purpose: int, number: int = 0) -> np.random.Generator:
     return np.random.default_rng([seed, purpose, number])
 
 
-def _batches(schedule: Schedule, seed: int, epoch: int) -> np.ndarray:
+class DivergedError(InputError):
+    """The fault lies with the recipe and the seed, so running again would not help."""
+
+
+def _batches(schedule: Schedule, seed: int, epoch: int, chances: np.ndarray | None = None) -> np.ndarray:
     """(steps, batch) image rows. The first batch may begin with the end of the previous epoch's order."""
     steps, images = schedule.steps(epoch), schedule.images
+    if chances is not None:
+        return _stream(seed, _ORDER, epoch).choice(images, (len(steps), schedule.batch), p=chances)
     order = np.concatenate([_stream(seed, _ORDER, e).permutation(images) for e in (epoch, epoch + 1)])
     start = steps.start * schedule.batch - (epoch - 1) * images
     return order[start : start + len(steps) * schedule.batch].reshape(len(steps), -1)
@@ -45,12 +50,10 @@ def _over(position: Position, material: Material) -> bool:
 def fit(material: Material, seed: int, folder: RunFolder, compiled: bool, title: str, started: float) -> Outcome:
     """Train, or go on from the folder's checkpoint, and save the best weights. `started` is a monotonic time."""
     recipe, schedule = material.recipe, material.schedule
-    with tuned(material.device):
+    with tuned(material.device), collected_notes() as notes:
         torch.manual_seed(_stream(seed, _WEIGHTS).integers(1 << 63))
-        model = (
-            build(material.card.model, len(material.card.classes), recipe.small_start).placed(material.device).train()
-        )
-        optimiser = Optimiser(model, schedule.adam, schedule.weight_decay)
+        model = material.new_model()
+        optimiser = Optimiser(model, schedule.optimizer, schedule.weight_decay, recipe.backbone_rate)
         average = optimiser.average.state_dict()
         best = {name: tensor.clone() for name, tensor in average.items()}
         parts = {"model": model.state_dict(), "average": average, "best": best, "optimiser": optimiser.state()}
@@ -65,8 +68,9 @@ def fit(material: Material, seed: int, folder: RunFolder, compiled: bool, title:
             while not _over(position, material):
                 epoch = len(position.history)
                 torch.manual_seed(_stream(seed, _DROPOUT, epoch).integers(1 << 63))
+                model.begin_epoch(epoch, recipe.epochs)
                 step.loss_sum.zero_()
-                batches = _batches(schedule, seed, epoch)
+                batches = _batches(schedule, seed, epoch, material.augmenter.chances)
                 for number, rows in zip(schedule.steps(epoch), batches, strict=True):
                     step.learn(material.augmenter.layout(rows, _stream(seed, _LAYOUT, number), schedule.mosaic(epoch)))
                     rates = schedule.rates(epoch, number)
@@ -78,7 +82,7 @@ def fit(material: Material, seed: int, folder: RunFolder, compiled: bool, title:
 
                 loss = step.loss_sum.item() / batches.size
                 if not math.isfinite(loss):
-                    raise InputError(f"{title}: the loss became {loss} in epoch {epoch + 1}. Lower `learning_rate`.")
+                    raise DivergedError(f"the loss became {loss} in epoch {epoch + 1}. Lower `learning_rate`.")
                 scores = material.validate(optimiser.average)
                 position.history.append(
                     Epoch(epoch=epoch + 1, loss=loss, learning_rate=schedule.rate(epoch), validation=scores)
@@ -101,6 +105,7 @@ def fit(material: Material, seed: int, folder: RunFolder, compiled: bool, title:
         history=position.history,
         device=describe(material.device),
         versions=versions(),
+        notes=notes,
     )
 
 

@@ -1,13 +1,12 @@
 """What decides a training run's result, and what only decides its speed."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
-from seatrial.settings import convert
+from seatrial.messages import InputError
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 BelowOne = Annotated[float, Meta(ge=0, lt=1)]
@@ -17,11 +16,12 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     """The `[train]` keys. docs/training.md says what each one does."""
 
     epochs: Annotated[int, Meta(ge=1, le=1_000_000)] = 100
-    size: Annotated[int, Meta(ge=64, le=8192, multiple_of=32)] = 640
+    size: Annotated[int, Meta(ge=64, le=8192)] = 640
     batch: Annotated[int, Meta(ge=1, le=4096)] = 16
     nominal_batch: Annotated[int, Meta(ge=1)] = 64
-    optimizer: Literal["auto", "sgd", "adamw"] = "auto"
+    optimizer: Literal["auto", "sgd", "adamw", "musgd"] = "auto"
     learning_rate: Annotated[float, Meta(gt=0)] | None = None
+    backbone_rate: Share = 1.0
     final_rate: Share = 0.01
     momentum: BelowOne = 0.937
     weight_decay: Share = 0.0005
@@ -29,6 +29,16 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     patience: Annotated[int, Meta(ge=0)] = 100
     select: str = "map"
     small_start: bool = True
+    freeze: Annotated[int, Meta(ge=0)] = 0
+    freeze_statistics: bool = True
+    sampler: Literal["uniform", "class", "scale", "combined"] = "uniform"
+    sampler_exponent: Annotated[float, Meta(ge=0, le=4)] = 0.5
+    class_weights: bool = False
+    copy_paste: Literal["none", "box", "mask"] = "none"
+    copy_paste_images: Annotated[int, Meta(ge=1, le=1_000_000)] = 400
+    frangi: Literal["none", "global", "strip"] = "none"
+    slice: Annotated[int, Meta(ge=0)] = 0
+    keep_nadir: bool = False
     mosaic: Share = 1.0
     close_mosaic: Annotated[int, Meta(ge=0)] = 10
     scale: BelowOne = 0.5
@@ -40,9 +50,15 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     flip_ud: Share = 0.0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
-    @classmethod
-    def of(cls, settings: Mapping[str, Any], where: str) -> "Recipe":
-        return convert(settings, cls, where)
+    def __post_init__(self) -> None:
+        if 0 < self.slice < 32:
+            raise ValueError("`slice` is 32 px or more, or 0 for whole images")
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "camera": {},
+    "sonar": {"keep_nadir": True, "hue": 0, "saturation": 0, "flip_ud": 0.5, "scale": 0.25},
+}
 
 
 @dataclass(frozen=True)
@@ -51,4 +67,12 @@ class Machine:
     compile: bool | None = None
     """None compiles when the work ahead is long enough to repay it."""
     memory: float | None = None
-    """Gigabytes of decoded images to keep on the device. None is a third of its memory."""
+    """Gigabytes of decoded images to keep on the device. None is a third of its memory, shared among its jobs."""
+    jobs: int = 1
+    """How many runs train at once on each device."""
+    threads: int | None = None
+    """Of each run. None shares the cores among the jobs."""
+
+    def __post_init__(self) -> None:
+        if self.jobs < 1 or (self.threads is not None and self.threads < 1):
+            raise InputError("--jobs and --threads are at least 1.")

@@ -1,30 +1,27 @@
 """A run from its settings to its saved predictions. Only the missing steps are done."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
-from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from seatrial.data.dataset import Dataset
 from seatrial.data.detections import Reference
-from seatrial.data.fingerprint import fingerprint
+from seatrial.data.fingerprint import file_digest
+from seatrial.inference.predicting import open_model
 from seatrial.messages import InputError
 from seatrial.progress import duration, say
-from seatrial.store.runs import Outcome, RunFolder, RunRecord
+from seatrial.settings import convert
+from seatrial.store.runs import RunFolder, RunRecord, View
 from seatrial.training.recipe import Machine, Recipe
+from seatrial.training.setup import Setup
 
 if TYPE_CHECKING:
     from seatrial.training.material import Material
-
-_PREDICTED = ("val", "test")
-
-
-def require_torch() -> None:
-    if not all(map(find_spec, ("torch", "safetensors", "psutil"))):
-        raise InputError("This needs the `train` extra. In seatrial's folder, run: pip install '.[train]'")
 
 
 def references_to(dataset: Dataset) -> list[Reference]:
@@ -35,73 +32,111 @@ def references_to(dataset: Dataset) -> list[Reference]:
     ]
 
 
-@dataclass
-class Trainer:
-    """Trains one model with one recipe on one split data set, for any number of seeds."""
+def record_for(setup: Setup, seed: int, data: str) -> RunRecord:
+    """Files count by their content, so moving them changes nothing and editing them makes another run."""
+    return RunRecord(
+        model=setup.model,
+        seed=seed,
+        recipe=msgspec.to_builtins(setup.recipe),
+        data=data,
+        weights=file_digest(setup.weights) if isinstance(setup.weights, Path) else setup.weights,
+        code=file_digest(setup.code) or None,
+    )
+
+
+def identity(record: RunRecord) -> tuple:
+    """What decides a run's result. A recipe key that a stored run lacks counts as its default."""
+    recipe = convert(record.recipe, Recipe, "run.json")
+    return record.model, record.seed, record.data, record.weights, record.code, recipe
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run to finish."""
 
     dataset: Dataset
-    model: str
-    recipe: Recipe
-    machine: Machine
+    setup: Setup
+    record: RunRecord
+    folder: RunFolder
+    title: str
+    wanted: tuple[tuple[str, View], ...]
+    """The splits to predict, and how."""
     runs_ahead: int = 1
     """How many runs will share the compiled code."""
 
-    @cached_property
-    def _data(self) -> str:
-        return fingerprint(self.dataset)
+    def missing(self) -> list[tuple[str, View]]:
+        return [one for one in self.wanted if not self.folder.predictions(*one).exists()]
 
-    @cached_property
-    def _material(self) -> "Material":
+    @property
+    def trained(self) -> bool:
+        record = self.folder.read()
+        return bool(record and (record.diverged or (record.outcome and self.folder.weights.exists())))
+
+    @property
+    def done(self) -> bool:
+        record = self.folder.read()
+        return bool(record and (record.diverged or (self.trained and not self.missing())))
+
+
+@contextmanager
+def _memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not any(s in str(error) for s in ("out of memory", "allocate memory")):
+            raise
+        raise InputError("out of memory. Lower `batch`, `size`, --jobs or --memory.") from None
+
+
+class Trainer:
+    """Does jobs one after another. Those with the same data and setup share their decoded images."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self._kept: dict[tuple, Material] = {}
+
+    def material(self, job: Job) -> "Material":
         from seatrial.training.material import Material
 
-        return Material(self.dataset, self.model, self.recipe, self.machine)
+        if (key := (job.record.data, job.setup)) not in self._kept:
+            self._kept.clear()
+            self._kept[key] = Material(job.dataset, job.setup, self.machine)
+        return self._kept[key]
 
-    def record(self, seed: int) -> RunRecord:
-        return RunRecord(model=self.model, seed=seed, recipe=msgspec.to_builtins(self.recipe), data=self._data)
+    def complete(self, job: Job) -> None:
+        from seatrial.training.tuning import threads_set
 
-    def made(self, record: RunRecord, seed: int) -> bool:
-        """Whether a stored run has these settings. A key that it lacks counts as the default."""
-        same = (record.model, record.seed, record.data) == (self.model, seed, self._data)
-        return same and Recipe.of(record.recipe, "run.json") == self.recipe
-
-    def complete(self, seed: int, folder: RunFolder, title: str) -> Outcome:
-        """Train unless that is done, and predict the splits that have no predictions yet."""
-        record = folder.read() or self.record(seed)
-        if not self.made(record, seed):
+        folder, stored = job.folder, job.folder.read()
+        if stored and identity(stored) != identity(job.record):
             raise InputError(f"{folder.path}: this holds a run with other settings or data. Choose another --out.")
-        missing = [split for split in _PREDICTED if not folder.predictions(split).exists()]
-        if record.outcome is None or (missing and not folder.weights.exists()):
-            record.outcome = self._train(record, folder, title)
-            folder.write(record)
-            missing = list(_PREDICTED)
-        folder.checkpoint.unlink(missing_ok=True)
-        for split in missing:
-            require_torch()
-            from seatrial.inference.predicting import predict_to_file
+        with _memory_explained(), threads_set(self.machine.threads):
+            if not job.trained:
+                self._train(job)
+            folder.checkpoint.unlink(missing_ok=True)
+            if not job.done:
+                model = open_model(folder.weights, self.machine.device, job.setup.recipe.precision, job.setup.code)
+                for split, view in job.missing():
+                    part = job.dataset.take(job.dataset.in_split(split))
+                    model.viewing(view).write(part.pictures(), references_to(part), folder.predictions(split, view))
 
-            part = self.dataset.take(self.dataset.in_split(split))
-            out = folder.predictions(split)
-            predict_to_file(folder.weights, part.pictures(), references_to(part), out, self.machine.device)
-        return record.outcome
-
-    def _train(self, record: RunRecord, folder: RunFolder, title: str) -> Outcome:
-        require_torch()
-        import torch
-
-        from seatrial.training.loop import fit
+    def _train(self, job: Job) -> None:
+        from seatrial.training.loop import DivergedError, fit
         from seatrial.training.tuning import should_compile
 
-        started, recipe = time.monotonic(), self.recipe
+        started, recipe, material = time.monotonic(), job.setup.recipe, self.material(job)
+        pixels = job.runs_ahead * recipe.epochs * material.schedule.images * recipe.size**2
+        compiled = should_compile(self.machine.compile, material.device, pixels)
+        job.folder.write(job.record)
+        for stale in job.folder.path.glob("predictions-*.json"):
+            stale.unlink()
         try:
-            material = self._material
-            pixels = self.runs_ahead * recipe.epochs * material.schedule.images * recipe.size**2
-            compiled = should_compile(self.machine.compile, material.device, pixels)
-            folder.write(record)
-            outcome = fit(material, record.seed, folder, compiled, title, started)
-        except (torch.OutOfMemoryError, MemoryError):
-            raise InputError(f"{title}: out of memory. Lower `batch`, `size` or --memory.") from None
+            outcome = fit(material, job.record.seed, job.folder, compiled, job.title, started)
+        except DivergedError as error:
+            job.folder.write(msgspec.structs.replace(job.record, diverged=str(error)))
+            say(f"{job.title}: {error}")
+            return
+        job.folder.write(msgspec.structs.replace(job.record, outcome=outcome))
         say(
-            f"{title}: trained in {duration(outcome.seconds)} at {outcome.images_per_second:.0f} images a second; "
+            f"{job.title}: trained in {duration(outcome.seconds)} at {outcome.images_per_second:.0f} images a second; "
             f"epoch {outcome.best_epoch} of {len(outcome.history)} was best."
         )
-        return outcome

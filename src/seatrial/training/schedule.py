@@ -19,11 +19,14 @@ class Rates(NamedTuple):
 class Schedule:
     """Batches run on across the end of an epoch, so every batch is full and no image is skipped."""
 
-    def __init__(self, recipe: Recipe, images: int, classes: int) -> None:
+    def __init__(self, recipe: Recipe, images: int, classes: int, model: str) -> None:
         self.recipe, self.images = recipe, images
         self.batch = min(recipe.batch, images)
         updates = math.ceil(images / max(self.batch, recipe.nominal_batch)) * recipe.epochs
-        self.adam = recipe.optimizer == "adamw" or (recipe.optimizer == "auto" and updates <= _SHORT_RUN_UPDATES)
+        long_run = "musgd" if model.startswith("yolo26") else "sgd"
+        automatic = "adamw" if updates <= _SHORT_RUN_UPDATES else long_run
+        self.optimizer = automatic if recipe.optimizer == "auto" else recipe.optimizer
+        self.adam = self.optimizer == "adamw"
         self.peak = recipe.learning_rate or (0.01 / (4 + classes) if self.adam else 0.01)
         self.accumulate = max(round(recipe.nominal_batch / self.batch), 1)
         self.weight_decay = recipe.weight_decay * self.batch * self.accumulate / recipe.nominal_batch
@@ -48,7 +51,7 @@ class Schedule:
 
         return Rates(
             weights=rising(0, self.rate(epoch)),
-            biases=rising(0 if self.adam else 0.1, self.rate(epoch)),
+            biases=rising(0.1 if self.recipe.optimizer in ("sgd", "musgd") else 0, self.rate(epoch)),
             momentum=0.9 if self.adam else rising(0.8, self.recipe.momentum),
             accumulate=round(rising(1, self.accumulate)),
         )

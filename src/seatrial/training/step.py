@@ -27,7 +27,6 @@ class Step:
         self.model, self.optimiser, self.material = model, optimiser, material
         self.captured = material.device.type == "cuda" and model.fixed_shapes
         self.warp = torch.compile(warp, dynamic=False) if compiled else warp
-        # On a CPU the compiled network is no faster: its time goes to the same convolutions.
         if compiled and self.captured:
             model.compile(dynamic=False)
         self.padding = material.augmenter.usual_padding(material.schedule.batch) if self.captured else 0

@@ -8,22 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
+import numba
 import torch
 
 from seatrial.messages import InputError
 
-_PIXELS_THAT_REPAY = {"cuda": 100_000 * 640**2, "cpu": 20_000 * 256**2}
+_PIXELS_THAT_REPAY = 100_000 * 640**2
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def should_compile(asked: bool | None, device: torch.device, pixels_ahead: float) -> bool:
-    if device.type == "cuda":
-        able = bool(find_spec("triton") and shutil.which(os.environ.get("CC", "gcc")))
-    else:
-        able = bool(shutil.which(os.environ.get("CXX", "g++")))
+    """Never on a CPU, where the compiled step is no faster than the one with fused norms."""
+    able = device.type == "cuda" and bool(find_spec("triton") and shutil.which(os.environ.get("CC", "gcc")))
     if asked and not able:
-        raise InputError("--compile needs g++ on a CPU, and gcc and Triton on a GPU. Install them or leave it out.")
-    return able and pixels_ahead >= _PIXELS_THAT_REPAY[device.type] if asked is None else asked
+        raise InputError("--compile is for a GPU, and needs gcc and Triton. Install them or leave it out.")
+    return able and pixels_ahead >= _PIXELS_THAT_REPAY if asked is None else asked
 
 
 @contextmanager
@@ -41,6 +40,18 @@ def _memory_kept() -> Iterator[None]:
         libc.mallopt(_M_MMAP_MAX, 65536)
         libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
         libc.malloc_trim(0)
+
+
+@contextmanager
+def threads_set(threads: int | None) -> Iterator[None]:
+    before = torch.get_num_threads(), numba.get_num_threads()
+    torch.set_num_threads(threads or before[0])
+    numba.set_num_threads(min(threads or before[0], before[1]))
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before[1])
+        torch.set_num_threads(before[0])
 
 
 @contextmanager

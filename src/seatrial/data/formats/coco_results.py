@@ -1,6 +1,7 @@
 """COCO results files: a JSON list of detections."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,9 @@ from seatrial.data.formats.hints import Hints
 from seatrial.data.formats.json_input import decode, read_json
 from seatrial.files import replacing
 from seatrial.messages import InputError
+
+Names = Sequence[Reference] | Mapping[int, Reference]
+"""By the row of each image."""
 
 
 class _Result(Shaped, gc=False, omit_defaults=True):
@@ -69,19 +73,27 @@ def read_coco_results(path: Path, hints: Hints) -> Predictions:
     return Predictions(str(path), images, categories, found)
 
 
-def write_coco_results(
-    path: Path, batches: Iterable[Detections], images: list[Reference], categories: list[Reference]
-) -> int:
-    """Write detections as they come, and return their number."""
-    written = 0
+@contextmanager
+def results_writer(path: Path, categories: list[Reference]) -> Iterator[Callable[[Detections, Names], None]]:
+    """Yield a function that writes detections, given what their images are called."""
+    separator = b"\n"
+
+    def add(found: Detections, images: Names) -> None:
+        nonlocal separator
+        columns = (found.image, found.label, found.xywh, found.score, found.corners)
+        for row, label, box, score, corners in zip(*(column.tolist() for column in columns), strict=True):
+            (image_id, file_name), (category_id, name) = images[row], categories[label]
+            result = _Result(image_id, category_id, score, file_name, name, bbox=box, poly=tuple(corners))
+            file.write(separator + msgspec.json.encode(result))
+            separator = b",\n"
+
     with replacing(path) as file:
         file.write(b"[")
-        for batch in batches:
-            columns = (batch.image, batch.label, batch.xywh, batch.score, batch.corners)
-            for row, label, box, score, corners in zip(*(column.tolist() for column in columns), strict=True):
-                (image_id, file_name), (category_id, name) = images[row], categories[label]
-                result = _Result(image_id, category_id, score, file_name, name, bbox=box, poly=tuple(corners))
-                file.write((b",\n" if written else b"\n") + msgspec.json.encode(result))
-                written += 1
+        yield add
         file.write(b"\n]\n")
-    return written
+
+
+def write_coco_results(path: Path, parts: Iterable[Detections], images: Names, categories: list[Reference]) -> None:
+    with results_writer(path, categories) as add:
+        for found in parts:
+            add(found, images)

@@ -10,7 +10,7 @@ import numpy as np
 from seatrial.data.columns import Columns
 from seatrial.data.formats.named_rows import Listed, NamedRows, Row
 from seatrial.data.formats.text_rows import is_number, numbers, rows_of
-from seatrial.files import MAX_SETTINGS_BYTES, find_files, read_text
+from seatrial.files import MAX_SETTINGS_BYTES, find_files, read_text, replacing
 from seatrial.messages import InputError, note, some
 
 MAX_FRAMES = 10_000_000
@@ -133,3 +133,11 @@ def run_as_boxes(source: Path, footage: dict[str, Footage]) -> NamedRows:
     for name, (file, tracks) in read_run(source, footage).items():
         _add_boxes(table, name, file, tracks)
     return table
+
+
+def write_tracks(path: Path, tracks: Tracks) -> None:
+    with replacing(path) as file:
+        for frame, identity, box, score in zip(
+            tracks.frame, tracks.identity, tracks.xywh, tracks.confidence, strict=True
+        ):
+            file.write(f"{frame},{identity:.0f},{','.join(f'{v:.2f}' for v in box)},{score:.4f},-1,-1,-1\n".encode())

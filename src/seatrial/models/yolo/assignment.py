@@ -8,8 +8,6 @@ from torch import Tensor
 from seatrial.models.detector import Targets
 from seatrial.models.yolo.ciou import ciou
 
-PICKS = 10
-
 
 class Positives(NamedTuple):
     """P slots an image: enough for every anchor that can be positive. Spare slots have quality 0."""
@@ -24,10 +22,13 @@ def take_rows(values: Tensor, index: Tensor) -> Tensor:
     return values.gather(1, index[..., None].expand(-1, -1, values.shape[-1]))
 
 
-def assign(boxes_xyxy: Tensor, scores: Tensor, centres: Tensor, targets: Targets, min_side: float) -> Positives:
+def assign(
+    boxes_xyxy: Tensor, scores: Tensor, centres: Tensor, targets: Targets, min_side: float, picks: int, single: bool
+) -> Positives:
     """Give anchors to true boxes, from predicted boxes (B, A, 4) and probabilities (B, A, K).
 
     A side under `min_side` is widened to it when looking for anchors, so that no box falls between them.
+    Each box picks so many anchors. With `single` it keeps, of those that it wins, only the best aligned.
     """
     truth = targets.boxes_xyxy
     middle = (truth[..., :2] + truth[..., 2:]) / 2
@@ -40,7 +41,7 @@ def assign(boxes_xyxy: Tensor, scores: Tensor, centres: Tensor, targets: Targets
     overlap = ciou(truth[:, :, None], boxes_xyxy[:, None]).clamp(min=0) * inside
     alignment = take_rows(scores.sqrt().mT, targets.labels) * (overlap**3).square()
 
-    picked = alignment.topk(min(PICKS, alignment.shape[-1]), sorted=False).indices
+    picked = alignment.topk(min(picks, alignment.shape[-1]), sorted=False).indices
     valid = inside.gather(2, picked).flatten(1).long()
     picker = torch.arange(truth.shape[1], device=truth.device)[:, None].expand_as(picked).flatten(1)
     blank = torch.zeros_like(scores[..., 0], dtype=torch.long)
@@ -59,4 +60,9 @@ def assign(boxes_xyxy: Tensor, scores: Tensor, centres: Tensor, targets: Targets
         return torch.zeros_like(truth[..., 0]).scatter_reduce(1, owner, values, "amax").gather(1, owner)
 
     overlap, alignment = of_owner(overlap), of_owner(alignment)
+    if single:
+        slots = torch.arange(1, anchor.shape[1] + 1, device=anchor.device, dtype=alignment.dtype)
+        leading = slots * (alignment == owners_best(alignment))
+        kept = leading == owners_best(leading)
+        overlap, alignment = overlap * kept, alignment * kept
     return Positives(anchor, owner, alignment * owners_best(overlap) / (owners_best(alignment) + 1e-9))

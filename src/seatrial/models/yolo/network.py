@@ -1,76 +1,56 @@
-"""A YOLO detector, built from its family's table."""
+"""A YOLO detector, built from its plan."""
 
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from seatrial.models.detector import Candidates, Detector, Targets
-from seatrial.models.yolo.blocks import Bottleneck, C2Psa, Conv, Split, Sppf, ThreeConv, Unit
+from seatrial.models.yolo.folding import fold_norms
 from seatrial.models.yolo.head import Head, Outputs, decode
 from seatrial.models.yolo.loss import YoloLoss
-from seatrial.models.yolo.tables import Family, Layer
+from seatrial.models.yolo.plan import Key, Plan
 
-_SPLIT_UNITS: dict[str, Unit] = {
-    "c2f": Bottleneck,
-    "c2f-no-add": partial(Bottleneck, residual=False),
-    "c3k2-b": partial(Bottleneck, squeeze=2),
-    "c3k2-k": lambda width: ThreeConv(width, width, Bottleneck, 2),
-}
-
-
-def _module(layer: Layer, inputs: int, outputs: int, repeats: int) -> nn.Module:
-    match layer.kind:
-        case "down":
-            return Conv(inputs, outputs, 3, 2)
-        case "up":
-            return nn.Upsample(scale_factor=2)
-        case "cat":
-            return nn.Identity()
-        case "sppf":
-            return Sppf(inputs, outputs)
-        case "c2psa":
-            return C2Psa(outputs, repeats)
-        case _:
-            return Split(inputs, outputs, _SPLIT_UNITS[layer.kind], repeats, layer.ratio)
+_INPUT = -1
 
 
 class Yolo(Detector):
     fixed_shapes = True
 
-    def __init__(self, family: Family, letter: str, classes: int, small_start: bool) -> None:
+    def __init__(self, plan: Plan, classes: int) -> None:
         super().__init__()
-        scale, layers = family.scales[letter], family.layers(letter)
-        self.skips = [layer.skip for layer in layers]
-        self.head_sources = family.head_sources
-        self.model = nn.ModuleList()
-        widths: list[int] = []
-        strides: list[int] = []
-        width, stride = 3, 1
-        for layer in layers:
-            inputs = width if layer.skip is None else width + widths[layer.skip]
-            width = scale.channels(layer.width) or inputs
-            stride = int(stride * {"down": 2, "up": 0.5}.get(layer.kind, 1))
-            self.model.append(_module(layer, inputs, width, scale.repeats(layer.repeats)))
-            widths.append(width)
-            strides.append(stride)
-        self.stride = max(strides)
-        head_strides = [strides[i] for i in self.head_sources]
-        head = Head([widths[i] for i in self.head_sources], head_strides, classes, family.light_head)
-        if small_start:
-            head.start_small()
-        self.model.append(head)
-        self.criterion = YoloLoss(min_side=head_strides[1])
+        self.wiring = [(key, layer.sources, layer.apart) for key, layer in plan.layers.items()]
+        self.levels, self.head_key = plan.levels, str(plan.head_number)
+        self.backbone_layers = plan.backbone_layers
+        self.last_reader = {source: key for key, sources, _ in self.wiring for source in sources}
+        self.last_reader |= dict.fromkeys(self.levels, self.head_key)
+        self.model = nn.ModuleDict()
+        widths: dict[Key, int] = {_INPUT: 3}
+        strides: dict[Key, int] = {_INPUT: 1}
+        for key, layer in plan.layers.items():
+            inputs = [widths[source] for source in layer.sources]
+            inputs = inputs if layer.apart else [sum(inputs)]
+            widths[key] = plan.scale.channels(layer.width) or inputs[0]
+            strides[key] = int(strides[layer.sources[0]] * layer.step)
+            repeats = {"repeats": plan.scale.repeats(layer.repeats)} if layer.repeats else {}
+            self.model[str(key)] = layer.make(*inputs, widths[key], **repeats)
+        self.stride = max(strides.values())
+        head = Head([widths[key] for key in self.levels], [strides[key] for key in self.levels], classes, plan.head)
+        self.model[self.head_key] = head
+        self.criterion = YoloLoss(plan.loss, classes, head.strides[1])
+        self.predicting_pair = int(plan.head.dual and not plan.head.nms)
+        self.nms_iou = None if self.predicting_pair else 0.7
 
-    def forward(self, images: Tensor) -> Outputs:
-        x = images
-        kept: dict[int, Tensor] = {}
-        for number, skip in enumerate(self.skips):
-            x = self.model[number](x if skip is None else torch.cat([x, kept[skip]], 1))
-            if number in self.skips or number in self.head_sources:
-                kept[number] = x
-        return self.model[-1]([kept[number] for number in self.head_sources])
+    @property
+    def head(self) -> Any:
+        return self.model[self.head_key]
+
+    def forward(self, images: Tensor, only: int | None = None) -> list[Outputs]:
+        maps: dict[Key, Tensor] = {_INPUT: images}
+        for key, sources, apart in self.wiring:
+            inputs = [maps.pop(source) if self.last_reader[source] == key else maps[source] for source in sources]
+            maps[key] = self.model[str(key)](*(inputs if apart or len(inputs) == 1 else [torch.cat(inputs, 1)]))
+        return self.head([maps[key] for key in self.levels], only)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Compile the network and the loss apart: other padding then recompiles only the loss."""
@@ -78,8 +58,29 @@ class Yolo(Detector):
         self.criterion.compile(*args, **kwargs)
 
     def loss(self, images: Tensor, targets: Targets) -> Tensor:
-        return self.criterion(self(images), targets)
+        return self.criterion(self(images), targets, *images.shape[2:])
 
     def propose(self, images: Tensor) -> Candidates:
-        outputs = self(images)
+        [outputs] = self(images, self.predicting_pair)
         return Candidates(decode(outputs.sides, outputs.centres, outputs.strides), outputs.logits.float().sigmoid())
+
+    def every_layer(self, images: Tensor) -> object:
+        return self(images)
+
+    def begin_epoch(self, epoch: int, epochs: int) -> None:
+        self.criterion.begin_epoch(epoch, epochs)
+
+    def layers(self) -> list[list[nn.Module]]:
+        """By their published numbers. A layer that a change added goes with the one before it."""
+        numbered: list[list[nn.Module]] = [[] for _ in range(int(self.head_key) + 1)]
+        number = 0
+        for key, module in self.model.items():
+            number = int(key) if key.isdecimal() else number
+            numbered[number].append(module)
+        return numbered
+
+    def backbone(self) -> list[nn.Module]:
+        return [module for layer in self.layers()[: self.backbone_layers] for module in layer]
+
+    def fold(self) -> None:
+        fold_norms(self)

@@ -1,0 +1,120 @@
+"""Register synthetic sea scenes of known motion with each source and their fusion, beside OpenCV's ORB and ECC.
+
+    python benchmarks/registration.py [--scenes 10]
+
+Scenes are five seconds of 720p. Every other one has a coast, and every third loses its horizon and sky in fog for
+a second. The error is the root mean square in roll. A method that cannot know the level (features, the gyro, ORB
+and ECC) is forgiven its mean error in each scene. The gyro alone is given the true clock offset.
+"""
+
+import argparse
+import logging
+import tempfile
+import time
+from itertools import pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+from sea import FOV, draw_scene
+
+import seatrial
+from seatrial.cli.printing import print_comparison
+from seatrial.data.formats.motion_log import read_motion_log
+from seatrial.data.video import read_video
+from seatrial.video.camera import Camera
+from seatrial.video.clock import timed
+from seatrial.video.fusion import fuse
+from seatrial.video.measuring import Measured, Reading
+
+FRAMES = 150
+
+
+def orb_turn(before, after):
+    orb = cv2.ORB_create(1000)
+    (first, codes), (second, other_codes) = orb.detectAndCompute(before, None), orb.detectAndCompute(after, None)
+    if codes is None or other_codes is None:
+        return None
+    pairs = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(codes, other_codes)
+    ends = np.float32([(first[pair.queryIdx].pt, second[pair.trainIdx].pt) for pair in pairs])
+    return cv2.estimateAffinePartial2D(ends[:, 0].copy(), ends[:, 1].copy())[0] if len(pairs) > 3 else None
+
+
+def ecc_turn(before, after):
+    criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4)
+    try:
+        return cv2.findTransformECC(before, after, np.eye(2, 3, dtype=np.float32), cv2.MOTION_EUCLIDEAN, criteria)[1]
+    except cv2.error:
+        return None
+
+
+def chained(turn, video):
+    """Degrees of roll from frame-to-frame warps at 640 px. A pair that fails counts as no turn."""
+    greys = [shot.grey((640, 360)) for shot in read_video(video)]
+    warps = (turn(*pair) for pair in pairwise(greys))
+    return np.cumsum([0, *(0 if warp is None else -np.degrees(np.arctan2(warp[1, 0], warp[0, 0])) for warp in warps)])
+
+
+def gyro_alone(folder, truth):
+    """Without pictures the drift is unknown, so `register` would withhold most of these angles."""
+    blind = Measured(
+        Camera((1280, 720), np.radians(FOV)), truth.seconds, Reading.nothing(FRAMES), Reading.nothing(FRAMES - 1)
+    )
+    logged = timed(read_motion_log(folder / "gyro.csv", "degrees"), blind, np.zeros(3), truth.offset).logged
+    return np.degrees(fuse(blind, logged).angles[:, 0])
+
+
+def main(work, scenes):
+    errors, seconds, offsets, drifts = {}, {}, [], []
+    for number in range(scenes):
+        folder = work / "truth" / f"scene{number}"
+        truth = draw_scene(folder, number, FRAMES, coast=number % 2 == 0, fog=range(60, 90) if number % 3 == 2 else ())
+        video, results = folder / "sea.mp4", []
+
+        def rolls(video=video, results=results, **options):
+            results.append(seatrial.register(video, fov=FOV, **options))
+            return np.array([frame.roll_degrees for frame in results[-1].frames], float)
+
+        methods = {
+            "OpenCV ORB": (lambda video=video: chained(orb_turn, video), False),
+            "OpenCV ECC": (lambda video=video: chained(ecc_turn, video), False),
+            "Gyro": (lambda folder=folder, truth=truth: gyro_alone(folder, truth), False),
+            "Features": (lambda: rolls(sources=["features"]), False),
+            "Horizon": (lambda: rolls(sources=["horizon"]), True),
+            "Horizon and features": (rolls, True),
+            "All three": (lambda folder=folder: rolls(log=folder / "gyro.csv"), True),
+        }
+        for name, (method, knows_level) in methods.items():
+            started = time.perf_counter()
+            error = method() - np.degrees(truth.angles[:, 0])
+            seconds.setdefault(name, []).append(time.perf_counter() - started)
+            errors.setdefault(name, []).extend(
+                error if knows_level or np.isnan(error).all() else error - np.nanmean(error)
+            )
+        offsets.append(results[-1].offset_seconds - truth.offset)
+        drifts.append(results[-1].gyro_drift[0] - truth.drift[0])
+        for name, options in {
+            "registered": {"log": folder / "gyro.csv", "fov": FOV},
+            "plain": {"register": False},
+        }.items():
+            seatrial.track(folder / "det.txt", video, work / name / f"{folder.name}.txt", **options)
+
+    print("| Method | Roll error, degrees | Frames with an answer | Frames a second |\n|---|--:|--:|--:|")
+    for name, own in errors.items():
+        speed = "" if name == "Gyro" else f"{FRAMES / np.median(seconds[name]):.0f}"
+        print(f"| {name} | {np.sqrt(np.nanmean(np.square(own))):.3f} | {np.isfinite(own).mean():.0%} | {speed} |")
+    print(
+        f"\nLargest errors: clock offset {1000 * np.abs(offsets).max():.1f} ms, "
+        f"roll drift {np.abs(drifts).max():.3f} degrees a second.\n"
+    )
+    print_comparison(
+        seatrial.compare(work / "truth", {name: work / name for name in ("registered", "plain")}, metric="idf1")
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--scenes", type=int, default=10)
+    logging.disable()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), parser.parse_args().scenes)

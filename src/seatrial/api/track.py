@@ -1,0 +1,117 @@
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seatrial.api.load_model import load_model
+from seatrial.api.register import new_video, rig_of
+from seatrial.data.columns import rows_by
+from seatrial.data.detections import Detections
+from seatrial.data.drawing import draw_boxes
+from seatrial.data.formats.mot import Tracks, read_tracks, write_tracks
+from seatrial.data.video import Shot, read_video, video_writer
+from seatrial.files import PathLike, optional_path, require_replaceable
+from seatrial.inference.predicting import Model
+from seatrial.inference.suppression import suppress
+from seatrial.messages import InputError, collected_notes, note
+from seatrial.metrics.matching import Rules
+from seatrial.progress import tracked
+from seatrial.records import Record
+from seatrial.video.camera import attitude
+from seatrial.video.registration import Rig, motion_of
+from seatrial.video.tracking import WEAK_SHARE, link
+
+_SAME_OBJECT = 0.7
+
+
+class Tracking(Record):
+    out: str
+    frames: int
+    tracks: int
+    boxes: int
+    threshold: float
+    notes: list[str]
+
+
+def _detected(model: Model, shots: Iterator[Shot], floor: float) -> Iterator[tuple[Shot, Detections]]:
+    """Tracks have no class, so a box that comes under several counts once."""
+    waiting: deque[Shot] = deque()
+
+    def pictures() -> Iterator[np.ndarray]:
+        for shot in shots:
+            waiting.append(shot)
+            yield shot.rgb()
+
+    for _, found in model.stream(pictures(), floor):
+        yield waiting.popleft(), found.take(suppress(found.xywh, np.zeros_like(found.label), _SAME_OBJECT, len(found)))
+
+
+def _listed(file: Path, shots: Iterator[Shot]) -> Iterator[tuple[Shot, Detections]]:
+    listed = read_tracks(file)
+    scores = np.where(np.isnan(listed.confidence) | (listed.confidence == -1), 1, listed.confidence)
+    by_frame = rows_by(listed.frame, listed.frame.max(initial=0) + 1)[int(0 not in listed.frame) :]
+    for number, shot in enumerate(shots):
+        rows = by_frame[number] if number < len(by_frame) else np.zeros(0, int)
+        yield shot, Detections.of(rows * 0, rows * 0, listed.xywh[rows], scores[rows])
+    if len(by_frame) > number + 1:
+        note(f"{file}: the detections past the video's {number + 1:,} frames are left out.")
+
+
+def _draw(path: Path, shots: Iterator[Shot], tracks: Tracks, frames: int) -> None:
+    with video_writer(path) as add:
+        for shot, rows in zip(tracked("Drawing", shots, frames), rows_by(tracks.frame - 1, frames), strict=True):
+            identities = tracks.identity[rows]
+            add(draw_boxes(shot.rgb(), tracks.xywh[rows], identities, map(str, identities)), shot.seconds)
+
+
+def track(
+    weights: PathLike | Model,
+    video: PathLike,
+    out: PathLike | None = None,
+    *,
+    draw: PathLike | None = None,
+    confidence: float | None = None,
+    register: bool = True,
+    **options: Any,
+) -> Tracking:
+    """Link detections into tracks, and write them as MOTChallenge text, by default to `VIDEO.txt` in this folder.
+
+    `weights` may also be a MOTChallenge file of detections. `options` are those of `register` and `load_model`.
+    """
+    source, drawn = Path(video).expanduser(), new_video(draw)
+    rig = rig_of({key: options.pop(key) for key in Rig.__struct_fields__ if key in options}, "track")
+    target = optional_path(out) or Path(f"{source.resolve().stem}.txt")
+    require_replaceable(target, (".txt",), (rb"\A\d+,[1-9]\d*,(-?\d+\.\d\d,){4}\d\.\d{4},-1,-1,-1\n",))
+    with collected_notes() as notes:
+        shots = tracked("Tracking", read_video(source, rig.fps), None)
+        if not isinstance(weights, Model) and (file := Path(weights).expanduser()).suffix.lower() in (".txt", ".csv"):
+            if file.resolve() == target.resolve():
+                raise InputError(f"{target}: this holds the detections. Choose another --out.")
+            threshold, pairs = Rules.confidence if confidence is None else confidence, _listed(file, shots)
+        else:
+            model = load_model(weights, **options)
+            threshold = model.threshold if confidence is None else confidence
+            pairs = _detected(model, shots, WEAK_SHARE * threshold)
+        found, times = list[Detections](), list[float]()
+
+        def with_vessels() -> Iterator[tuple[Shot, np.ndarray]]:
+            for shot, own in pairs:
+                found.append(own)
+                times.append(shot.seconds)
+                yield shot, own.xywh[own.score >= threshold]
+
+        if register:
+            motion = motion_of(with_vessels(), rig)
+            angles = motion.fused.angles
+            camera = motion.camera.homography(attitude(angles), attitude(np.roll(angles, -1, 0)))
+            if not any(own.any() for own in motion.fused.used.values()):
+                note("No source shows how the camera moves, so it is taken as still.")
+        else:
+            camera = np.broadcast_to(np.eye(3), (sum(1 for _ in with_vessels()), 3, 3))
+        tracks = link(found, np.array(times), camera, threshold)
+        write_tracks(target, tracks)
+        if drawn:
+            _draw(drawn, read_video(source, rig.fps), tracks, len(found))
+    return Tracking(str(target), len(found), int(tracks.identity.max(initial=0)), len(tracks), threshold, notes)

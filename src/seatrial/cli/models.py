@@ -1,0 +1,30 @@
+from typing import Annotated
+
+from typer import Option
+
+import seatrial
+from seatrial.cli.options import Json
+from seatrial.cli.printing import print_json, print_lines, print_tables
+from seatrial.messages import count
+
+
+def command(
+    classes: Annotated[int, Option(min=1, help="Count parameters for so many classes.")] = 80, as_json: Json = False
+) -> None:
+    """List the models, and the changes to a YOLO."""
+    result = seatrial.list_models(classes)
+    if as_json:
+        return print_json(result)
+    from seatrial.reporting.tables import Table, number
+
+    sizes = [[name, number(size, ",")] for name, size in result.models.items()]
+    changes = [
+        [f"+{name}", " ".join(f":{form}" for form in own.forms), own.source] for name, own in result.changes.items()
+    ]
+    print_tables(
+        [
+            Table(f"Models, with {count(classes, 'class')}", ["Name", "Parameters"], sizes),
+            Table("Changes, as in yolo11n+p2+mcattn:last2", ["Name", "Forms (default first)", "From"], changes),
+        ]
+    )
+    print_lines(["hf:OWNER/NAME is any detector that transformers can load from the Hugging Face hub."])

@@ -1,0 +1,24 @@
+"""The optional parts of the install."""
+
+from importlib.util import find_spec
+
+from seatrial.messages import InputError
+
+_MODULES = {
+    "train": ("torch", "torchvision", "safetensors", "psutil", "loky"),
+    "transformers": ("transformers", "timm"),
+    "onnx": ("onnxruntime",),
+    "export": ("onnx", "onnxscript", "onnxruntime"),
+    "video": ("av",),
+    "ray": ("ray",),
+}
+
+
+def has(extra: str) -> bool:
+    return all(map(find_spec, _MODULES[extra]))
+
+
+def require(*extras: str) -> None:
+    if missing := [extra for extra in extras if not has(extra)]:
+        names = ",".join(missing)
+        raise InputError(f"This needs the `{names}` extra. In seatrial's folder, run: pip install '.[{names}]'")

@@ -1,0 +1,75 @@
+"""A detector as an ONNX file, checked against PyTorch."""
+
+import contextlib
+import io
+import logging
+import warnings
+
+import msgspec
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from seatrial.inference.onnx_engine import METADATA_KEY, Metadata, OnnxEngine
+from seatrial.inference.profiling import gflops_of, parameters_of
+from seatrial.messages import InputError
+from seatrial.models.detector import Detector
+from seatrial.store.runs import Card
+
+_CHECKED, _LEAST_AGREEING = 50, 0.9
+_BOX_SHARE, _SCORE_GAP = 1e-3, 1e-3
+
+
+class _Proposing(nn.Module):
+    def __init__(self, detector: Detector) -> None:
+        super().__init__()
+        self.detector = detector
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.detector.propose(images))
+
+
+def _rows(outputs: list[np.ndarray], side: int) -> np.ndarray:
+    """A row for each candidate, best first, in units of the tolerance."""
+    boxes, scores = outputs
+    rows = np.hstack([boxes[0].reshape(len(scores[0]), -1) / (_BOX_SHARE * side), scores[0] / _SCORE_GAP])
+    return rows[np.argsort(-scores[0].max(1), kind="stable")]
+
+
+def _check(content: bytes, network: nn.Module, images: Tensor, name: str) -> float:
+    """Models that rank their proposals may order near ties differently, so each candidate seeks its twin."""
+    with torch.no_grad():
+        expected = _rows([part.numpy() for part in network(images)], side=max(images.shape))
+    actual = _rows(OnnxEngine(content).session.run(None, {"images": images.numpy()}), side=max(images.shape))
+    gaps = np.array([np.abs(actual - row).max(1).min() for row in expected[:_CHECKED]])
+    if not (gap := float(np.quantile(gaps, _LEAST_AGREEING))) <= 1:
+        raise InputError(f"The exported {name} does not give PyTorch's outputs, so it was not written.")
+    return gap * _SCORE_GAP
+
+
+def exported(detector: Detector, card: Card, shape: tuple[int, int]) -> tuple[bytes, float]:
+    """The file for inputs of this width and height, and how far its outputs are from PyTorch's."""
+    network, generator = _Proposing(detector).eval(), torch.Generator().manual_seed(0)
+    traced, checked = torch.rand(2, 1, 3, shape[1], shape[0], generator=generator)
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()), torch.no_grad():
+            program = torch.onnx.export(
+                network, (traced,), verbose=False, input_names=["images"], output_names=["boxes", "scores"]
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise InputError(f"{card.model} cannot be exported to ONNX: {cause}") from None
+    finally:
+        logging.disable(level)
+    assert program
+    graph = program.model_proto
+    for node in graph.graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of this machine
+    metadata = Metadata(card, detector.nms_iou, parameters_of(detector), gflops_of(detector, card.size))
+    onnx.helper.set_model_props(graph, {METADATA_KEY: msgspec.json.encode(metadata).decode()})
+    graph.producer_name = "seatrial"
+    content = graph.SerializeToString()
+    return content, _check(content, network, checked, card.model)

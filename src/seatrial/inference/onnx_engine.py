@@ -1,0 +1,53 @@
+"""Running an exported detector in ONNX Runtime, without torch."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import onnxruntime
+
+from seatrial.files import read_bytes
+from seatrial.inference.engine import Proposals, passing
+from seatrial.inference.letterbox import Intake
+from seatrial.messages import InputError
+from seatrial.store.format import FORMAT, check_format
+from seatrial.store.runs import Card
+from seatrial.threads import cores
+
+METADATA_KEY = "seatrial"
+
+
+class Metadata(msgspec.Struct):
+    card: Card
+    nms_iou: float | None
+    parameters: int
+    gflops: float
+    format: int = FORMAT
+
+
+class OnnxEngine:
+    def __init__(self, content: bytes, threads: int | None = None) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads or cores(), 4
+        self.session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        stored = self.session.get_modelmeta().custom_metadata_map[METADATA_KEY]
+        self.metadata = msgspec.json.decode(stored, type=Metadata)
+        height, width = self.session.get_inputs()[0].shape[2:]
+        self.intake, self.nms_iou = Intake(1, (width, height), 0), self.metadata.nms_iou
+
+    def __call__(self, pixels: Any, floor: float, mirrored: bool) -> Proposals:
+        images = (pixels[:, :, ::-1] if mirrored else pixels).transpose(0, 3, 1, 2)
+        boxes, scores = self.session.run(None, {"images": np.divide(images, np.float32(255), order="C")})
+        return Proposals(*passing(boxes, scores, (scores > floor).nonzero()))
+
+
+def open_onnx(path: Path, threads: int | None) -> tuple[OnnxEngine, Card]:
+    content = read_bytes(path)
+    try:
+        engine = OnnxEngine(content, threads)
+    except Exception:  # ONNX Runtime's kinds have no common base
+        raise InputError(f"{path}: not a file that `seatrial export` wrote, or a damaged one.") from None
+    check_format(path, engine.metadata.format)
+    return engine, engine.metadata.card

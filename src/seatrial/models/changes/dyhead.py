@@ -1,0 +1,65 @@
+"""The dynamic head: attention over space, then over neighbouring levels, then over channels."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from seatrial.models.changes.change import Change
+from seatrial.models.changes.parts import deformed_taps, mean_of
+from seatrial.models.yolo.blocks import Conv
+from seatrial.models.yolo.plan import Plan
+
+
+class DeformableConv(nn.Module):
+    """A modulated deformable 3x3 convolution, and a group norm."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.conv, self.norm = nn.Conv2d(9 * width, width, 1, bias=False), nn.GroupNorm(16, width)
+
+    def forward(self, x: Tensor, steering: Tensor, stride: int = 1) -> Tensor:
+        taps = deformed_taps(x, steering[:, :18], stride) * steering[:, None, 18:].sigmoid()
+        return self.norm(self.conv(taps.flatten(1, 2)))
+
+
+def _resized(x: Tensor, like: Tensor) -> Tensor:
+    return functional.interpolate(x, like.shape[2:], mode="bilinear", align_corners=True)
+
+
+class DynamicHead(nn.Module):
+    def __init__(self, widths: Sequence[int], common: int) -> None:
+        super().__init__()
+        self.entries = nn.ModuleList(Conv(width, common) for width in widths)
+        self.steer = nn.Conv2d(common, 27, 3, padding=1)
+        for parameter in self.steer.parameters():
+            nn.init.zeros_(parameter)
+        self.own, self.finer, self.coarser = (DeformableConv(common) for _ in range(3))
+        self.level_weight = nn.Sequential(nn.Conv2d(common, 1, 1), nn.ReLU(), nn.Hardsigmoid())
+        self.slopes = nn.Sequential(
+            nn.Conv2d(common, common // 4, 1), nn.ReLU(), nn.Conv2d(common // 4, 4 * common, 1), nn.Hardsigmoid()
+        )
+
+    def _level(self, maps: list[Tensor], number: int) -> Tensor:
+        steering = self.steer(maps[number])
+        views = [self.own(maps[number], steering)]
+        if number:
+            views.append(self.finer(maps[number - 1], steering, 2))
+        if number + 1 < len(maps):
+            coarse = maps[number + 1]
+            views.append(_resized(self.coarser(coarse, _resized(steering, coarse)), steering))
+        x = torch.stack([view * self.level_weight(mean_of(view)) for view in views]).mean(0)
+        slope, offset, other_slope, other_offset = (self.slopes(mean_of(x)) - 0.5).chunk(4, 1)
+        return torch.maximum((1 + 2 * slope) * x + offset, 2 * other_slope * x + other_offset)
+
+    def forward(self, levels: list[Tensor]) -> list[Tensor]:
+        maps = [entry(level) for entry, level in zip(self.entries, levels, strict=True)]
+        return [self._level(maps, number) for number in range(len(maps))]
+
+
+def _apply(plan: Plan, form: str) -> None:
+    plan.head.mixer = DynamicHead
+
+
+CHANGES = {"dyhead": Change(_apply, "Dai et al., CVPR 2021", families=None)}

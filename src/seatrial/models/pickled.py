@@ -1,0 +1,56 @@
+"""The tensors in a PyTorch file, such as Ultralytics saves, without running any of the code that it names."""
+
+import pickle
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from seatrial.messages import InputError
+
+MAX_WEIGHTS_BYTES = 8 << 30
+_HOLDERS = ("ema", "model", "state_dict")
+
+
+class _Inert:
+    """Stands for every class and function that torch does not itself know to be harmless."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        pass
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+def _tensors(holder: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    """Of a dictionary of tensors, or of a pickled module."""
+    if isinstance(holder, _Inert):
+        state = getattr(holder, "state", {})
+        holder = {name: part for kind in ("_parameters", "_buffers", "_modules") for name, part in state[kind].items()}
+    for name, part in holder.items():
+        if isinstance(part, Tensor):
+            yield prefix + name, part.detach()
+        elif isinstance(part, _Inert):
+            yield from _tensors(part, f"{prefix}{name}.")
+
+
+def read_pickled(path: Path) -> dict[str, Tensor]:
+    try:
+        named = []
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_WEIGHTS_BYTES:
+                    raise InputError(f"{path}: this is past the limit of {MAX_WEIGHTS_BYTES >> 30} GB for weights.")
+            named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+        with torch.serialization.safe_globals([(_Inert, name) for name in named]):
+            content = torch.load(path, map_location="cpu", weights_only=True)
+        if isinstance(content, Mapping):
+            content = next((content[key] for key in _HOLDERS if content.get(key) is not None), content)
+        return dict(_tensors(content))
+    except (pickle.UnpicklingError, RuntimeError, ValueError, EOFError, LookupError, AttributeError, TypeError):
+        raise InputError(
+            f"{path}: this is damaged, or is not a file of PyTorch weights that is safe to read."
+        ) from None

@@ -1,0 +1,22 @@
+"""Convolution, norm and SiLU as one operation, for prediction."""
+
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from seatrial.models.yolo.blocks import Conv
+
+
+class _Folded(nn.Module):
+    def __init__(self, block: Conv) -> None:
+        super().__init__()
+        self.conv, self.linear = fuse_conv_bn_eval(block.conv, block.bn), block.linear
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.conv(x)
+        return x if self.linear else nn.functional.silu(x, inplace=True)
+
+
+def fold_norms(model: nn.Module) -> None:
+    for name, module in list(model.named_modules()):
+        if type(module) is Conv and type(module.conv) is nn.Conv2d:
+            model.set_submodule(name, _Folded(module))

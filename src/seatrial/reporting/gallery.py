@@ -1,0 +1,174 @@
+"""Pictures for the report: the worst misses and false alarms, where entries disagree, and repeated scenes."""
+
+import base64
+import io
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import field
+
+from seatrial.auditing.findings import Audit
+from seatrial.data.dataset import SIZE_LIMITS, SIZES, Dataset
+from seatrial.data.detections import Detections
+from seatrial.data.images import read_picture
+from seatrial.geometry.boxes import areas
+from seatrial.metrics.matching import Rules, match
+from seatrial.records import Record
+from seatrial.threads import in_threads
+
+_SIDE = 288
+_MOST_CASES, _MOST_OF_A_KIND, _MOST_MARKS, _MOST_TWINS = 480, 24, 40, 12
+_MOST_BYTES = 7 << 20
+
+Window = tuple[int, int, int, int]
+
+
+class Mark(Record):
+    kind: Literal["hit", "alarm", "miss"]
+    xywh: list[float]
+    """In the window's pixels."""
+    text: str
+
+
+class Panel(Record):
+    entry: str
+    marks: list[Mark]
+
+
+class Case(Record):
+    kind: Literal["miss", "alarm", "disagreement"]
+    image: str
+    label: str
+    size: str
+    score: float
+    """Of the false alarm, or the best that the object got."""
+    picture: str
+    extent: tuple[int, int]
+    panels: list[Panel]
+
+
+class Twin(Record):
+    image: str
+    split: str
+    picture: str
+
+
+class Gallery(Record):
+    pictures: dict[str, str] = field(default_factory=dict)
+    """JPEG files in Base64."""
+    cases: list[Case] = field(default_factory=list)
+    twins: list[list[Twin]] = field(default_factory=list)
+
+
+class _Outcome(NamedTuple):
+    """One entry's detections that count, and how it did on each true box."""
+
+    found: Detections
+    hit: np.ndarray
+    best_score: np.ndarray
+    missed: np.ndarray
+
+
+class _Subject(NamedTuple):
+    kind: Literal["miss", "alarm", "disagreement"]
+    entries: tuple[str, ...]
+    image: int
+    label: int
+    xywh: np.ndarray
+    score: float
+
+
+def _thumbnail(dataset: Dataset, row: int, window: Window | None = None) -> str:
+    picture, content = read_picture(dataset.images.file[row]), io.BytesIO()
+    picture = picture.crop(window) if window else picture
+    picture.thumbnail((_SIDE, _SIDE))
+    picture.save(content, "JPEG", quality=75)
+    return base64.b64encode(content.getvalue()).decode()
+
+
+def _outcome(truth: Dataset, found: Detections, rules: Rules) -> _Outcome:
+    table, best = match(truth, found, rules), np.zeros(len(truth.boxes))
+    (hit, alarm), sure = table.outcomes(), table.score >= rules.confidence
+    best[table.partner[hit]] = table.score[hit]
+    shown = sure & (hit | alarm)
+    return _Outcome(found.take(table.source[shown]), hit[shown], best, table.wanted[0] & (best < rules.confidence))
+
+
+def _subjects(truth: Dataset, outcomes: Mapping[str, _Outcome], rival: str) -> Iterator[list[_Subject]]:
+    """Lists with the worst first: the largest of the objects that got the least, and the surest false alarms."""
+    boxes, most = truth.boxes, min(max(_MOST_CASES // (3 * len(outcomes)), 2), _MOST_OF_A_KIND)
+
+    def objects(kind: Literal["miss", "disagreement"], names: tuple[str, ...], rows: np.ndarray) -> list[_Subject]:
+        scores = np.max([outcomes[name].best_score for name in names], 0)
+        return [_Subject(kind, names, boxes.image[i], boxes.label[i], boxes.xywh[i], scores[i]) for i in rows[:most]]
+
+    for name, own in outcomes.items():
+        order = np.lexsort((-boxes.area, own.best_score))
+        yield objects("miss", (name,), order[own.missed[order]])
+        alarms = own.found.take(~own.hit)
+        rows = np.argsort(-alarms.score, kind="stable")[:most]
+        yield [
+            _Subject("alarm", (name,), alarms.image[i], alarms.label[i], alarms.xywh[i], alarms.score[i]) for i in rows
+        ]
+        order = np.argsort(-np.abs(own.best_score - outcomes[rival].best_score), kind="stable")
+        yield objects("disagreement", (name, rival), order[(own.missed != outcomes[rival].missed)[order]])
+
+
+def _window(xywh: np.ndarray, size: np.ndarray) -> Window:
+    """A square about the box, on a grid, so that near boxes share a picture."""
+    side = 1 << int(np.ceil(np.log2(max(2.5 * xywh[2:].max(), 128))))
+    extent = np.minimum(side, size)
+    corner = (
+        (((xywh[:2] + xywh[2:] / 2) / (side / 4)).round() * side / 4 - extent / 2).clip(0, size - extent).astype(int)
+    )
+    return (*corner.tolist(), *(corner + extent).tolist())
+
+
+def _marks(truth: Dataset, own: _Outcome, image: int, window: Window) -> list[Mark]:
+    names, boxes, found = truth.classes.names, truth.boxes, own.found
+    missed, detected = np.flatnonzero(own.missed & (boxes.image == image)), np.flatnonzero(found.image == image)
+    listed: list[tuple] = [("miss", boxes.xywh[i], f"{names[boxes.label[i]]} missed") for i in missed]
+    listed += [
+        ("hit" if own.hit[i] else "alarm", found.xywh[i], f"{names[found.label[i]]} {found.score[i]:.2f}")
+        for i in detected
+    ]
+    return [
+        Mark(kind, (xywh - [*window[:2], 0, 0]).round(1).tolist(), text)
+        for kind, xywh, text in listed
+        if (xywh[:2] < window[2:]).all() and (xywh[:2] + xywh[2:] > window[:2]).all()
+    ][:_MOST_MARKS]
+
+
+def gallery_of(truth: Dataset, found: Mapping[str, Detections], rules: Rules, baseline: str | None) -> Gallery:
+    """`found` has one run of each entry. Each is set against the baseline, or else against the first."""
+    outcomes, gallery = {name: _outcome(truth, own, rules) for name, own in found.items()}, Gallery()
+    in_turn = zip_longest(*_subjects(truth, outcomes, baseline or next(iter(found))))
+    subjects = [one for rank in in_turn for one in rank if one and truth.images.file[one.image]]
+    views = [(int(one.image), _window(one.xywh, truth.images.size[one.image])) for one in subjects]
+    keys, room = {view: f"p{number}" for number, view in enumerate(dict.fromkeys(views))}, _MOST_BYTES
+    for key, content in zip(keys.values(), in_threads(lambda view: _thumbnail(truth, *view), keys), strict=True):
+        if (room := room - len(content)) < 0:
+            break
+        gallery.pictures[key] = content
+    for one, (image, window) in zip(subjects, views, strict=True):
+        if (key := keys[image, window]) in gallery.pictures:
+            size = SIZES[np.searchsorted(SIZE_LIMITS, areas(one.xywh), side="right")]
+            about = (truth.images.path[image], truth.classes.names[one.label], size, round(float(one.score), 3))
+            panels = [Panel(name, _marks(truth, outcomes[name], image, window)) for name in one.entries]
+            gallery.cases.append(Case(one.kind, *about, key, (window[2] - window[0], window[3] - window[1]), panels))
+    return gallery
+
+
+def twins_of(dataset: Dataset, audit: Audit) -> list[list[Twin]]:
+    """Two images of each of the first leaked scenes or, if none leaks, of the smallest repeated ones."""
+    images, pairs = dataset.images, []
+    row_of = {path: row for row, path in enumerate(images.path)}
+    broken = {defect.file for defect in audit.defects if defect.fatal}
+    for scene in sorted(audit.leaks or audit.repeats, key=len)[:_MOST_TWINS]:
+        rows = [row_of[path] for path in scene]
+        pair = rows[0], max(rows[1:], key=lambda row: images.split[row] != images.split[rows[0]])
+        if all(images.file[row] and str(images.file[row]) not in broken for row in pair):
+            pairs.append([Twin(images.path[row], images.split[row], _thumbnail(dataset, row)) for row in pair])
+    return pairs
