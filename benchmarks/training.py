@@ -64,42 +64,35 @@ def same_start(trainer):
         assert len(biases) == 3 and not model.load_state_dict(biases, strict=False).unexpected_keys
 
 
-def train_peer(data, out, seed, options):
+def peer_epochs(model, data, out, settings, on_start=None):
+    """The moment at which it starts, and then that at which each epoch's validation ends."""
     os.environ.update(YOLO_OFFLINE="true", YOLO_VERBOSE="false", YOLO_CONFIG_DIR=str(out.parent))
     import torch
     from ultralytics import YOLO
 
+    on_gpu, peer = torch.cuda.is_available(), YOLO(f"{model}.yaml")
+    peer.add_callback("on_model_save", lambda trainer: moments.append(time.monotonic()))
+    if on_start:
+        peer.add_callback("on_train_start", on_start)
+    if not on_gpu:  # left alone, it keeps a core free
+        peer.add_callback("on_train_start", lambda trainer: torch.set_num_threads(cores()))
+    moments = [time.monotonic()]
+    quickest = {"cache": "ram", "workers": cores(), "amp": on_gpu, "deterministic": False, "plots": False}
+    peer.train(data=str(data), project=str(out.parent), name=out.name, pretrained=False, **quickest, **settings)
+    return moments
+
+
+def train_peer(data, out, seed, options):
+    from seatrial.models.pickled import read_pickled
     from seatrial.models.weights import save_weights
     from seatrial.store.runs import Card
 
-    on_gpu, saved = torch.cuda.is_available(), []
-    peer = YOLO(f"{MODEL}.yaml")
-    peer.add_callback("on_model_save", lambda trainer: saved.append(time.monotonic()))
-    peer.add_callback("on_train_start", same_start)
-    if not on_gpu:  # left alone, it keeps a core free
-        peer.add_callback("on_train_start", lambda trainer: torch.set_num_threads(cores()))
-    started = time.monotonic()
-    peer.train(
-        data=str(data),
-        project=str(out.parent),
-        name=out.name,
-        seed=seed,
-        epochs=options.epochs,
-        imgsz=options.size,
-        batch=options.batch,
-        nbs=options.nominal_batch,
-        close_mosaic=CLOSE_MOSAIC,
-        cache="ram",
-        workers=cores(),
-        amp=on_gpu,
-        deterministic=False,
-        pretrained=False,
-        plots=False,
-    )
-    names = list(peer.names.values())
-    card = Card(MODEL, names, list(range(len(names))), options.size, white=None, max_boxes=300)
-    save_weights(out / "weights.safetensors", peer.model.float().state_dict(), card)
-    return saved[-1] - started
+    settings = {"epochs": options.epochs, "imgsz": options.size, "batch": options.batch, "nbs": options.nominal_batch}
+    moments = peer_epochs(MODEL, data, out, settings | {"seed": seed, "close_mosaic": CLOSE_MOSAIC}, same_start)
+    classes = seatrial.load(data).classes
+    card = Card(MODEL, list(classes.names), list(classes.ids), options.size, white=None, max_boxes=300)
+    save_weights(out / "weights.safetensors", read_pickled(out / "weights/best.pt"), card)
+    return moments[-1] - moments[0]
 
 
 def prepared(work, options):

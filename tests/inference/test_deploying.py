@@ -20,7 +20,7 @@ def test_an_exported_model_finds_the_same_boxes_without_torch(survey, tmp_path, 
     exported, image = tmp_path / "run/weights.onnx", survey / "line000_000.jpg"
     assert b"site-packages" not in exported.read_bytes()
     expected = seatrial.load_model(tmp_path / "run", precision="float32", flip=True).detect(image, 0.001)
-    program = "import sys; sys.modules['torch'] = None; from seatrial.cli import main; main()"
+    program = "import sys; from seatrial.cli import app; app(standalone_mode=False); assert 'torch' not in sys.modules"
     subprocess.run(
         [sys.executable, "-c", program, "predict", exported, image, "--flip", "--out", tmp_path / "a.json"], check=True
     )

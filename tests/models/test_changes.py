@@ -168,7 +168,7 @@ def test_the_selective_scan_equals_its_recurrence(length, monkeypatch):
 
 
 def test_vss_scans_rows_and_columns_both_ways():
-    layer, x = vssblock.Scan2d(16).double(), torch.randn(1, 16, 5, 7, dtype=torch.float64)
+    layer, x = vssblock.Scan2d(16), torch.randn(1, 16, 5, 7)
     for parameter in (layer.select, layer.step_weight, layer.step_bias):
         parameter.data[:] = parameter.data[0].clone()
     layer.local.weight.data[:] = 0.3
@@ -295,10 +295,10 @@ def test_each_loss_reaches_the_total():
         Targets(torch.tensor([[[9.0, 9, 30, 40]]] * 2), *torch.tensor([[[0]] * 2]), torch.ones(2, 1) > 0),
     )
     losses = set()
-    for change in ("", "+nwd", "+nwd:pixels", "+sd-loss", "+sd-loss+nwd", "+adafocal", "+r83"):
+    for change in ("", "+nwd", "+nwd:pixels", "+sd-loss", "+sd-loss+nwd", "+adafocal"):
         torch.manual_seed(0)
         losses.add(build(f"yolo11n{change}", 1).loss(images, targets).item())
-    assert len(losses) == 7
+    assert len(losses) == 6
 
 
 def test_hpdown_keeps_a_peak_in_its_second_half_wherever_it_lies_in_the_cell():
@@ -319,3 +319,10 @@ def test_spd_conv_loses_no_pixel():
     layer, x = spd_conv.SpaceToDepth(3, 12, 1), torch.randn(2, 3, 4, 6)
     layer.mix = nn.Identity()
     close(layer(x), torch.cat([x[..., row::2, column::2] for row, column in ((0, 0), (1, 0), (0, 1), (1, 1))], 1))
+
+
+def test_release_8_3_adds_the_two_losses_and_widens_no_box():
+    model = build("yolov10n+r83", 1)
+    model.begin_epoch(3, 10)
+    assert (model.criterion.shares.tolist(), model.criterion.min_side) == ([1, 1], 0)
+    assert model.head.cv2[0][2].bias.unique().tolist() == [1]

@@ -67,7 +67,7 @@ def test_in_a_browser_the_filters_work_and_nothing_is_fetched(study, browser, wi
 
     def expect(fits):
         count = sum(map(fits, cases))
-        assert 0 < count and page.inner_text("output") == f"{min(count, 18)} of {count} shown"
+        assert count > 0 and page.inner_text("output") == f"{min(count, 18)} of {count} shown"
         assert page.locator(".case:visible").count() == min(count, 18)
 
     expect(lambda case: True)

@@ -1,11 +1,12 @@
 import errno
+import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
-from itertools import count
 
 import pytest
 from making import digest, results, write, yolo
@@ -91,7 +92,7 @@ def test_the_report_leads_with_the_verdict_and_keeps_names_as_text(elsewhere, tm
     moved = shutil.move(tmp_path / "out", tmp_path / "moved")
     (tmp_path / "moved/report.html").unlink()
     assert seatrial.report(moved).comparison == result.comparison
-    assert (tmp_path / "moved/report.html").read_text() == page
+    assert re.sub(r"clip\d+", "", (tmp_path / "moved/report.html").read_text()) == re.sub(r"clip\d+", "", page)
 
 
 def test_refusals(elsewhere, tmp_path):
@@ -146,7 +147,8 @@ def test_screening_reads_no_test_image_and_its_seeds_stay_out_of_the_verdict(sur
 def test_a_seed_that_diverges_counts_and_an_entry_that_fails_stops_no_other(survey, tmp_path, cli):
     write(tmp_path / "big.py", "import torch\nMODELS = {'huge': lambda classes: torch.empty(1 << 50)}")
     study = study_file(tmp_path, survey)
-    more = "learning_rate = 1e30\noptimizer = 'sgd'\nnominal_batch = 1\nbatch = 8\n[entries.c]\nmodel = 'huge'\ncode = 'big.py'"
+    more = "learning_rate = 1e30\noptimizer = 'sgd'\nnominal_batch = 1\nbatch = 8\n"
+    more += "[entries.c]\nmodel = 'huge'\ncode = 'big.py'"
     code, out, _ = cli("run", write(study, study.read_text().replace("mosaic = 0", more)), "--out", tmp_path / "out")
     result = seatrial.report(tmp_path / "out")
     assert (code, result.comparison.models["b"].scores, list(result.entries)) == (1, [0, 0], ["a", "b"])
@@ -157,7 +159,7 @@ def test_a_seed_that_diverges_counts_and_an_entry_that_fails_stops_no_other(surv
 
 @pytest.mark.parametrize("writes", [1, 3, 5, 6, 12])
 def test_after_a_full_disk_running_again_finishes_the_study(survey, tmp_path, monkeypatch, writes):
-    study, calls, fsync = study_file(tmp_path, survey, (1,)), count(), os.fsync
+    study, calls, fsync = study_file(tmp_path, survey, (1,)), itertools.count(), os.fsync
 
     def filling(descriptor):
         if next(calls) >= writes:

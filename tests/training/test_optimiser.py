@@ -52,7 +52,8 @@ def test_updates_equal_torch_optim(adam):
 def test_the_default_schedule():
     short, long = Schedule(Recipe(), 640, 1, "yolo11n"), Schedule(Recipe(), 6401, 1, "yolo11n")
     assert (short.adam, short.peak, long.adam, long.peak) == (True, 0.002, False, 0.01)
-    assert long.rates(0, 0) == (0, 0.1, 0.8, 1)
+    assert long.rates(0, 0) == (0, 0, 0.8, 1)
+    assert Schedule(Recipe(optimizer="sgd"), 640, 1, "yolo11n").rates(0, 0) == (0, 0.1, 0.8, 1)
     assert long.rates(50, 20_000) == pytest.approx((0.00505, 0.00505, 0.937, 4))
     assert [short.mosaic(epoch) for epoch in (89, 90)] == [True, False]
     assert Schedule(Recipe(batch=48), 640, 1, "yolo11n").weight_decay == pytest.approx(0.0005 * 48 / 64)

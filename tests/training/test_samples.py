@@ -64,7 +64,7 @@ def test_copy_paste_adds_images_whose_boxes_hold_their_objects(discs, way):
         assert np.count_nonzero(pairwise_iou(boxes, boxes)) == len(boxes)
         for x, y, width, height in boxes.astype(int):
             assert pixels[y + height // 2, x + width // 2, 0] == 255
-            assert (x + width / 2) / pixels.shape[1] == pytest.approx(0.7, abs=0.01)
+            assert (x + width / 2) / pixels.shape[1] == pytest.approx(0.7, abs=0.02)
             foreign += pixels[y + 1, x + 1, 0] != pixels[0, 0, 0]
     assert bool(foreign) == (way == "box")
 

@@ -21,7 +21,7 @@ FOG = range(25, 35)
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sea")
-    return folder, draw_scene(folder, 2, frames=60, fps=12, size=(480, 270), fog=FOG, rough=0.7)
+    return folder, draw_scene(folder, 2, frames=60, fps=12, size=(480, 270), coast=False, fog=FOG, rough=0.7)
 
 
 def errors(scene, **options):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -63,8 +64,10 @@ def _prepared(pixels: np.ndarray, card: Card, intake: Intake) -> tuple[np.ndarra
     pixels = resized(pixels, (width, height))
     across, down = intake.canvas or (width + -width % intake.stride, height + -height % intake.stride)
     left, top = (across - width) // 2, (down - height) // 2
-    padded = np.full((down, across, 3), GREY, np.uint8)
-    padded[top : top + height, left : left + width] = deepen_shadows(pixels) if card.frangi else pixels
+    padded = deepen_shadows(pixels) if card.frangi else pixels
+    if (across, down) != (width, height):
+        margins = (top, down - height - top, left, across - width - left)
+        padded = cv2.copyMakeBorder(padded, *margins, cv2.BORDER_CONSTANT, value=(GREY,) * 3)
     return padded, (width, height), (left, top)
 
 

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 from seatrial.inference.costs import Cost, latency_of
 from seatrial.inference.predicting import Model
 from seatrial.inference.torch_engine import TorchEngine
+from seatrial.models.allocator import keep_some_memory
 from seatrial.models.catalog import build, config_for
 from seatrial.models.detector import Detector
 from seatrial.models.devices import describe, in_bfloat16
@@ -71,6 +72,7 @@ def cost_of(detector: Detector, card: Card, picture: np.ndarray, precision: str,
     """Of a detector as it was trained, on its device. It is timed as `predict` runs it."""
     device, folded = next(detector.parameters()).device, copy.deepcopy(detector).eval()
     folded.fold()
+    keep_some_memory()
     bfloat16 = in_bfloat16(precision, device)
     model = Model(TorchEngine(folded, card.size, bfloat16), card)
     where = f"{describe(device)}, {'bfloat16' if bfloat16 else 'float32'}"

@@ -7,12 +7,13 @@ import torch
 
 from seatrial.inference.engine import Proposals, passing
 from seatrial.inference.letterbox import Intake
+from seatrial.models.allocator import keep_some_memory
 from seatrial.models.detector import Detector
 from seatrial.models.devices import in_bfloat16, mixed_precision, pick_device
 from seatrial.models.weights import load_weights
 from seatrial.store.runs import Card
 
-_BATCH_PIXELS = {"cpu": 1 << 20, "cuda": 12 << 20}
+_BATCH_PIXELS = {"cpu": 2 << 20, "cuda": 12 << 20}
 
 
 class TorchEngine:
@@ -33,4 +34,5 @@ def open_torch(path: Path, device: str | None, precision: str, code: Path | None
     place = pick_device(device)
     model, card = load_weights(path, place, code)
     model.fold()
+    keep_some_memory()
     return TorchEngine(model, card.size, in_bfloat16(precision, place)), card

@@ -4,7 +4,7 @@ import platform
 
 import torch
 
-from seatrial.messages import InputError
+from seatrial.messages import InputError, count
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -41,4 +41,5 @@ def mixed_precision(device: torch.device, enabled: bool) -> torch.autocast:
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"{torch.cpu.get_capabilities().get('cpu_name') or platform.machine()}, {torch.get_num_threads()} threads"
+    threads = count(torch.get_num_threads(), "thread")
+    return f"{torch.cpu.get_capabilities().get('cpu_name') or platform.machine()}, {threads}"

@@ -19,7 +19,7 @@ from seatrial.records import Record
 from seatrial.threads import in_threads
 
 _SIDE = 288
-_MOST_CASES, _MOST_OF_A_KIND, _MOST_MARKS, _MOST_TWINS = 480, 24, 40, 12
+_MOST_CASES, _MOST_OF_A_KIND, _MOST_MARKS, _MOST_TWINS = 480, 24, 40, 6
 _MOST_BYTES = 7 << 20
 
 Window = tuple[int, int, int, int]

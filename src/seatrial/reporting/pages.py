@@ -15,6 +15,7 @@ from seatrial.reporting.sentences import basis, details, headline, metric_label,
 from seatrial.reporting.tables import Table, comparison_tables, number, split_table
 from seatrial.stats.comparison import Comparison
 
+_OPEN_ROWS = 20
 _SCOPE = "A verdict holds for training on this data set and testing on more scenes like these, not for other waters."
 
 
@@ -31,7 +32,9 @@ class Section:
 
     def __post_init__(self) -> None:
         self.figures = list(filter(None, self.figures))
-        self.tables, self.folded = ([table for table in own if table.rows] for own in (self.tables, self.folded))
+        long = [table for table in self.tables if len(table.rows) > _OPEN_ROWS]
+        self.folded = [table for table in (*long, *self.folded) if table.rows]
+        self.tables = [table for table in self.tables if 0 < len(table.rows) <= _OPEN_ROWS]
 
 
 @dataclass
@@ -43,7 +46,7 @@ class Page:
     sections: list[Section]
 
     def __post_init__(self) -> None:
-        self.sections = [s for s in self.sections if s.text or s.figures or s.tables or s.gallery]
+        self.sections = [s for s in self.sections if s.text or s.figures or s.tables or s.folded or s.gallery]
 
     @property
     def tables(self) -> list[Table]:
@@ -59,9 +62,8 @@ def _comparison_sections(comparison: Comparison) -> tuple[Section, Section]:
     later = [table for table in tables if table.title.startswith(("From validation", "Spearman"))]
     first = [table for table in tables if table not in later]
     figures = [charts.ranking_figure(comparison), charts.difference_figure(comparison)]
-    short, long = ([table for table in first if (len(table.rows) > 12) == is_long] for is_long in (False, True))
     return (
-        Section("Verdicts", [f"{basis(comparison)} {_SCOPE}"], figures, short, long),
+        Section("Verdicts", [f"{basis(comparison)} {_SCOPE}"], figures, first),
         Section("From validation to test", [], [charts.shift_figure(comparison)], later[:1], later[1:]),
     )
 
@@ -105,7 +107,7 @@ def _data_section(result: StudyResult, gallery: Gallery) -> Section:
         if data.own_splits
         else "The splits were made so that no group crosses them."
     )
-    text += [f"Left out: {some(data.left_out, 4)}."] * bool(data.left_out)
+    text += [f"Left out, as leaks or as empty training images: {some(data.left_out, 3)}."] * bool(data.left_out)
     folded = [table for table in audit_page(data.audit, []).tables if table.title != "Splits"]
     return Section(
         "Data", [" ".join(text)], [charts.makeup_figure(data.audit)], [split_table(data.splits)], folded, gallery.twins

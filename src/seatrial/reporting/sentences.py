@@ -76,6 +76,8 @@ def headline(comparison: Comparison) -> str:
     """The one sentence to read."""
     best, metric = ranking(comparison)[0], metric_label(comparison.metric)
     score = f"{comparison.models[best].mean:.3f} {metric}"
+    if sign_of(comparison.metric) > 0 and not any(model.mean for model in comparison.models.values()):
+        return f"Every entry scores 0 {metric}, so there is nothing to choose between."
     if not comparison.pairs:
         return f"{best} scores {score}. There is no other entry to compare it with."
     if comparison.no_verdict:

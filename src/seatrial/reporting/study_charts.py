@@ -81,6 +81,8 @@ def setting_figures(result: StudyResult) -> list[Figure]:
                 row = {"name": own.settings["model"], "x": own.settings[key], "y": result.comparison.models[name].mean}
                 alike[str(own.settings | {key: None})].append(row)
         series = [own for own in alike.values() if len({row["x"] for row in own}) > 1][:MOST_SERIES]
+        if key == "weights" and all({row["x"] for row in own} > {"none"} and len(own) == 2 for own in series):
+            series = [[row | {"x": "none" if row["x"] == "none" else "pretrained"} for row in own] for own in series]
         if rows := [row | {"run": number} for number, own in enumerate(series) for row in own]:
             across = alt.X(
                 "x:O",

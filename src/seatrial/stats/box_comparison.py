@@ -1,7 +1,7 @@
 """Comparing runs of box detections on one data set."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -86,11 +86,15 @@ def compare_boxes(
     question: Question,
     rules: Rules,
     validation: Mapping[str, Sequence[Run]] | None = None,
+    trained_here: Collection[str] = (),
 ) -> Comparison:
-    """`validation` holds predictions for the data set's val split, for any of the models."""
+    """`validation` holds predictions for the data set's val split, for any of the models.
+
+    Runs that were `trained_here` are known to be separate seeds, even where they predict alike.
+    """
     truth = trial.truth
     metric, rare = Metric.parse(question.metric, truth.classes), rare_classes(truth)
-    runs = {name: _distinct(name, own, trial.tested) for name, own in runs.items()}
+    runs = {name: own if name in trained_here else _distinct(name, own, trial.tested) for name, own in runs.items()}
     _note_score_floors([run for own in runs.values() for run in own])
 
     def score(table: MatchTable, weights: np.ndarray | None = None) -> np.ndarray:

@@ -158,7 +158,7 @@ def run_study(study: Study, out: Path, machine: Machine, ray: str | None, notes:
         looks = _looks(manifest, Look(manifest.data, {name: own.identities for name, own in read.items()}))
         question = msgspec.structs.replace(study.question, looks=looks, paired=sharing_weights(jobs))
         validation = {name: own.validation for name, own in read.items() if own.validation}
-        comparison = compare_boxes(trial, tests, question, study.rules, validation)
+        comparison = compare_boxes(trial, tests, question, study.rules, validation, trained_here=jobs)
         for name, entry in entries.items():
             comparison.models[name].failed = sum(bool(run.diverged) for run in entry.runs)
         add_costs(study, entries, trial, folder, machine.device)

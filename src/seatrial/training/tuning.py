@@ -1,20 +1,17 @@
 """Process-wide settings that training wants, and the choice of whether to compile."""
 
-import ctypes
 import os
-import platform
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
-import numba
 import torch
 
 from seatrial.messages import InputError
+from seatrial.models.allocator import all_memory_kept
 
 _PIXELS_THAT_REPAY = 100_000 * 640**2
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def should_compile(asked: bool | None, device: torch.device, pixels_ahead: float) -> bool:
@@ -26,32 +23,13 @@ def should_compile(asked: bool | None, device: torch.device, pixels_ahead: float
 
 
 @contextmanager
-def _memory_kept() -> Iterator[None]:
-    """glibc hands large blocks back to the system, so every step would fault all its pages in again."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, -1)
-    try:
-        yield
-    finally:
-        libc.mallopt(_M_MMAP_MAX, 65536)
-        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-        libc.malloc_trim(0)
-
-
-@contextmanager
 def threads_set(threads: int | None) -> Iterator[None]:
-    before = torch.get_num_threads(), numba.get_num_threads()
-    torch.set_num_threads(threads or before[0])
-    numba.set_num_threads(min(threads or before[0], before[1]))
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
     try:
         yield
     finally:
-        numba.set_num_threads(before[1])
-        torch.set_num_threads(before[0])
+        torch.set_num_threads(before)
 
 
 @contextmanager
@@ -62,5 +40,5 @@ def tuned(device: torch.device) -> Iterator[None]:
         with torch.random.fork_rng([device]), torch.cuda.device(device), benchmarked:
             yield
     else:
-        with torch.random.fork_rng([]), _memory_kept():
+        with torch.random.fork_rng([]), all_memory_kept():
             yield

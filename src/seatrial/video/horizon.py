@@ -11,8 +11,8 @@ from seatrial.video.camera import Camera
 _COARSE = 4
 _SLOPES = np.tan(np.radians(np.arange(-35, 35.1, 0.7)))
 _CANDIDATES = 3
-_STRIPS, _REACH = 32, 12
-_ON_THE_LINE, _LEAST_SUPPORT, _LEAST_STEP = 0.6, 14, 1.0
+_STRIPS, _REACH, _PEAKS = 32, 22, 3
+_ON_THE_LINE, _LEAST_SUPPORT, _LEAST_STEP = 0.5, 15, 1.0
 _FLOOR = 0.1
 """Pixels of error that averaging does not remove."""
 
@@ -55,36 +55,43 @@ def _candidates(grey: np.ndarray) -> list[tuple[float, float]]:
 
 
 def _edge_points(grey: np.ndarray, slope: float, height: float) -> np.ndarray:
-    """(N, 2) from the middle column, and down: the strongest step near the line in each strip that has one."""
+    """(strips, peaks, 2) from the middle column, and down: the strongest steps near the line, or NaN."""
     rows, columns = grey.shape
     shear = np.array([[1, 0, 0], [slope, 1, height - _REACH - slope * (columns - 1) / 2]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     band = cv2.warpAffine(grey, shear, (columns, 2 * _REACH + 1), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     steps = np.abs(_steps(cv2.resize(band.astype(np.float32), (_STRIPS, len(band)), interpolation=cv2.INTER_AREA), 2))
-    peak, strips = steps[2:-2].argmax(0) + 2, np.arange(_STRIPS)
-    above, at, below = (steps[peak + shift, strips] for shift in (-1, 0, 1))
-    across = ((strips + 0.5) / _STRIPS - 0.5) * columns
-    down = height + slope * across + peak - _REACH + (below - above) / (4 * at - 2 * above - 2 * below).clip(1e-6)
-    kept = (at > _LEAST_STEP) & (at >= np.maximum(above, below)) & (down > 3) & (down < rows - 4)
-    return np.column_stack([across, down])[kept]
+    above, at, below = steps[:-2], steps[1:-1], steps[2:]
+    across = ((np.arange(_STRIPS) + 0.5) / _STRIPS - 0.5) * columns
+    down = np.arange(1 - _REACH, _REACH)[:, None] + (below - above) / (4 * at - 2 * above - 2 * below).clip(1e-6)
+    down += height + slope * across
+    down[(at <= _LEAST_STEP) | (at < above) | (at <= below) | (down < 3) | (down > rows - 4)] = np.nan
+    strongest = np.take_along_axis(down, np.argsort(-at * np.isfinite(down), 0)[:_PEAKS], 0)
+    return np.ascontiguousarray(np.stack(np.broadcast_arrays(across[:, None], strongest.T), -1))
 
 
+@njit(cache=True, nogil=True)
 def _straight(points: np.ndarray) -> np.ndarray:
-    """The most points that lie on a line through two of them."""
-    if len(points) < _LEAST_SUPPORT:
-        return points[:0]
-    first, second = (points[ends] for ends in np.triu_indices(len(points), 4))
-    slopes = (second[:, 1] - first[:, 1]) / (second[:, 0] - first[:, 0])
-    misses = np.abs(first[:, 1:] + slopes[:, None] * (points[:, 0] - first[:, :1]) - points[:, 1])
-    return points[misses[(misses.clip(max=_ON_THE_LINE) ** 2).sum(1).argmin()] < _ON_THE_LINE]
+    """(N, 2): the points on the line, through two of them, that has the most. Those of a strip are too far apart."""
+    flat, best, chosen = points.reshape(-1, 2), 0.0, (np.nan, np.nan)
+    for first in range(len(flat) // 2):
+        for second in range(first + len(flat) // 3, len(flat)):
+            slope = (flat[second, 1] - flat[first, 1]) / (flat[second, 0] - flat[first, 0])
+            height, merit = flat[first, 1] - slope * flat[first, 0], 0.0
+            for point in range(len(flat)):
+                gain = _ON_THE_LINE**2 - (height + slope * flat[point, 0] - flat[point, 1]) ** 2
+                merit += gain if gain > 0 else 0
+            if merit > best:
+                best, chosen = merit, (slope, height)
+    return flat[np.abs(chosen[1] + chosen[0] * flat[:, 0] - flat[:, 1]) < _ON_THE_LINE]
 
 
 def find_horizon(grey: np.ndarray, camera: Camera) -> Horizon | None:
     points = max((_straight(_edge_points(grey, *line)) for line in _candidates(grey)), key=len)
+    if len(points) > _LEAST_SUPPORT // 2:  # a second look, now straight along the line, has sharper edges
+        points = max(_straight(_edge_points(grey, *np.polyfit(points[:, 0], points[:, 1], 1))), points, key=len)
     if len(points) < _LEAST_SUPPORT:
         return None
-    # A second look, now straight along the line, has sharper edges.
-    points = max(_straight(_edge_points(grey, *np.polyfit(points[:, 0], points[:, 1], 1))), points, key=len)
     (slope, height), covariance = np.polyfit(points[:, 0], points[:, 1], 1, cov=True)
     roll = -np.arctan(slope)
     pitch = np.arctan((height - camera.matrix[1, 0]) * np.cos(roll) / camera.focal)

@@ -11,6 +11,7 @@ from seatrial.data.detections import Detections, Predictions, Reference
 from seatrial.data.formats.coco_shapes import Shaped, boxes_of
 from seatrial.data.formats.hints import Hints
 from seatrial.data.formats.json_input import decode, read_json
+from seatrial.data.formats.plain_results import plain_results
 from seatrial.files import replacing
 from seatrial.messages import InputError
 
@@ -57,14 +58,38 @@ def _numbered(keys: list[tuple]) -> tuple[list[Reference], np.ndarray]:
     return [Reference(*key) for key in number], np.fromiter(map(number.__getitem__, keys), np.int32, len(keys))
 
 
-def read_coco_results(path: Path, hints: Hints) -> Predictions:
-    results = _records(path, read_json(path))
+def _numbered_ids(ids: np.ndarray) -> tuple[list[Reference], np.ndarray]:
+    """As `_numbered` does, in a time that follows the runs of equal ids, or their range."""
+    low, starts = int(ids.min()), np.flatnonzero(np.diff(ids, prepend=np.nan))
+    if ids.max() - low < len(ids):
+        places = (ids - low).astype(np.int32)
+        used = np.bincount(places) > 0
+        return list(map(Reference, (np.flatnonzero(used) + low).tolist())), (np.cumsum(used, dtype=np.int32) - 1)[
+            places
+        ]
+    distinct, number = np.unique(ids[starts].astype(np.int64), return_inverse=True)
+    return list(map(Reference, distinct.tolist())), np.repeat(number, np.diff(starts, append=len(ids)))
+
+
+def _read(path: Path, hints: Hints) -> tuple[list[Reference], list[Reference], Detections]:
+    if (table := plain_results(data := read_json(path))) is not None:
+        del data
+        (images, image), (categories, label) = _numbered_ids(table[0]), _numbered_ids(table[1])
+        return images, categories, Detections.of(image, label, table[3:].T, table[2].copy())
+    results = _records(path, data)
     images, image = _numbered([(one.image_id, one.file_name) for one in results])
     categories, label = _numbered([(one.category_id, one.category_name) for one in results])
     xywh, corners = boxes_of(path, results, hints)
-    found = Detections.of(image, label, xywh, [one.score for one in results], corners)
-    broken = ~np.isfinite(found.score) | ~np.isfinite(found.xywh).all(1) | (found.xywh[:, 2:] < 0).any(1)
-    if broken.any():
+    return images, categories, Detections.of(image, label, xywh, [one.score for one in results], corners)
+
+
+def read_coco_results(path: Path, hints: Hints) -> Predictions:
+    images, categories, found = _read(path, hints)
+    if (
+        not np.isfinite(found.score.sum() + found.xywh.sum())
+        or min(found.xywh[:, k].min(initial=0) for k in (2, 3)) < 0
+    ):
+        broken = ~np.isfinite(found.score) | ~np.isfinite(found.xywh).all(1) | (found.xywh[:, 2:] < 0).any(1)
         first = int(broken.argmax())
         raise InputError(
             f"{path}: record {first + 1}: bbox {found.xywh[first].tolist()} with score {found.score[first]} "

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -37,7 +38,16 @@ class _NormSilu(torch.autograd.Function):
         return out, torch.from_numpy(of_weight), torch.from_numpy(of_bias), None
 
 
+def _use_torchs_threads() -> None:
+    """The two share one OpenMP runtime, whose count Numba resets when it starts."""
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    if torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
+
+
 def norm_silu(x: Tensor, norm: nn.Module) -> Tensor:
     if isinstance(norm, nn.BatchNorm2d) and norm.training and x.is_cpu and x.numel() > x.shape[1]:
+        _use_torchs_threads()
         return _NormSilu.apply(x, norm.weight, norm.bias, norm)
     return nn.functional.silu(norm(x), inplace=not torch.is_grad_enabled())

@@ -1,0 +1,63 @@
+"""The loop that a tutorial gives for a torchvision or transformers detector: a DataLoader, flips and torch's AdamW."""
+
+import time
+
+import numpy as np
+import torch
+from PIL import Image
+from torch.nn.utils.rnn import pad_sequence
+
+import seatrial
+from seatrial.geometry.boxes import xywh_to_xyxy
+from seatrial.models.catalog import build, config_for
+from seatrial.models.detector import Targets
+from seatrial.models.devices import pick_device
+from seatrial.threads import cores
+
+
+class Pictures(torch.utils.data.Dataset):
+    def __init__(self, dataset, size):
+        self.dataset, self.size = dataset, size
+
+    def __len__(self):
+        return len(self.dataset.images)
+
+    def __getitem__(self, row):
+        image, own = Image.open(self.dataset.images.file[row]), self.dataset.boxes.take(self.dataset.boxes.image == row)
+        pixels = torch.from_numpy(np.array(image.resize((self.size, self.size)))).permute(2, 0, 1) / 255
+        boxes = torch.from_numpy(xywh_to_xyxy(own.xywh) * self.size / image.width).float()
+        if torch.rand(()) < 0.5:
+            pixels, boxes[:, [2, 0]] = pixels.flip(2), self.size - boxes[:, [0, 2]]
+        return pixels, boxes, torch.from_numpy(own.label).long(), torch.ones(len(boxes), dtype=torch.bool)
+
+
+def collated(items):
+    return [pad_sequence(list(column), batch_first=True) for column in zip(*items, strict=True)]
+
+
+def plain_epochs(name, data, size, batch, epochs):
+    """The moment at which each epoch ends. Its validation only runs the network, and scores nothing."""
+    dataset, device, ends = seatrial.load(data), pick_device(None), []
+    model = build(name, len(dataset.classes.names), config_for(name, size)).to(device)
+    optimiser, workers = torch.optim.AdamW(model.parameters(), 1e-4), min(cores(), 8) * (device.type == "cuda")
+    train, val = (
+        torch.utils.data.DataLoader(
+            Pictures(dataset.take(dataset.in_split(split)), size),
+            batch,
+            True,
+            collate_fn=collated,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+        )
+        for split in ("train", "val")
+    )
+    for _ in range(epochs):
+        for images, *targets in train:
+            model.train().loss(images.to(device), Targets(*(part.to(device) for part in targets))).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+        with torch.no_grad():
+            for images, *_ in val:
+                model.eval().propose(images.to(device)).scores.cpu()
+        ends.append(time.monotonic())
+    return ends
