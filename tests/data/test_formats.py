@@ -10,6 +10,7 @@ import seatrial
 from seatrial import InputError
 from seatrial.data import dataset
 from seatrial.data.formats import archive
+from seatrial.data.formats.mot import read_tracks
 
 # Two images of 100 x 100 px. `a` has a boat and a buoy. The predictions find the boat, and a false one in `b`.
 BOAT, BUOY = "0 0.25 0.3 0.3 0.2", "1 0.8 0.8 0.1 0.1"
@@ -256,3 +257,17 @@ def test_limits_on_size_and_boxes(tmp_path, monkeypatch):
     monkeypatch.setattr(dataset, "MAX_BOXES", 2)
     with pytest.raises(InputError, match="boxes are past the limit"):
         seatrial.load(write(tmp_path / "t.csv", CSV))
+
+
+def test_one_class_spelled_in_several_ways_is_one_class(tmp_path):
+    names = ["bou\u00e9e", "boue\u0301e", "BOU\u00c9E", "bou\u00e9e."]
+    rows = "".join(f"{n}.jpg,{name},10,10,30,30\n" for n, name in enumerate(names))
+    dataset = seatrial.load(write(tmp_path / "t.csv", f"```csv\nimage,class,xmin,ymin,xmax,ymax\n{rows}```\n"))
+    assert (dataset.classes.names, len(dataset.images)) == ((names[0],), 4)
+
+
+@pytest.mark.parametrize("row", ['1,1,"1,012.5",20,30,40', "1;1;1.012,5;20;30;40;;", "sep=;\n1;1;1 012,5;20;30;40"])
+def test_a_spreadsheets_cell_is_one_field(tmp_path, row):
+    assert read_tracks(write(tmp_path / "t.txt", row)).xywh.tolist() == [[1012.5, 20, 30, 40]]
+    with pytest.raises(InputError, match=r"t\.txt:1: '' is not a number"):
+        read_tracks(write(tmp_path / "t.txt", "1,1,,20,30,40,1"))

@@ -90,7 +90,7 @@ LOGS = {
     "a gap": lambda gyro, _: as_csv("time,gx,gy,gz", np.delete(gyro, slice(-260, -220), 0)),
     "attitude at 10 Hz": lambda _, angles: as_csv("timestamp,roll,pitch,heading", angles[::10]),
     "times of day": lambda _, angles: "\n".join(
-        ["UTC,Heel,Pitch", *(f"{clock(t, ':')},{r},{p}" for t, r, p, _ in angles)]
+        ["UTC,Heel,Pitch", *(f"14/05/2026 {clock(t, ':')},{r},{p}" for t, r, p, _ in angles)]
     ),
     "PASHR": lambda _, angles: "\n".join(sentence(f"PASHR,{clock(t)},{y},T,{r},{p},0") for t, r, p, y in angles[::4]),
     "stamped XDR": lambda _, angles: "\n".join(

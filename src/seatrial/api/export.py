@@ -28,7 +28,7 @@ def export(
     Its input is a square of the training size, or `shape`, which saves time on pictures that are not square.
     """
     require("train", "export")
-    from seatrial.inference.exporting import exported
+    from seatrial.inference.exporting import checked_gap, exported
     from seatrial.models.devices import pick_device
     from seatrial.models.weights import load_weights
 
@@ -41,6 +41,7 @@ def export(
         raise InputError(f"--shape must have a long side of {card.size}{' and be square' * detector.square}.")
     if width % detector.stride or height % detector.stride or min(width, height) < 1:
         raise InputError(f"--shape must be in multiples of {detector.stride}.")
-    content, difference = exported(detector, card, (width, height))
+    content = exported(detector, card, (width, height))
+    difference = checked_gap(content, detector, (width, height), card.model)
     write(target, content)
     return Export(str(target), (width, height), len(content) / 1e6, difference)

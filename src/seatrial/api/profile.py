@@ -82,6 +82,6 @@ def profile(
         from seatrial.inference.exporting import exported
         from seatrial.inference.onnx_engine import OnnxEngine
 
-        content, _ = exported(detector.cpu(), card, (card.size, card.size))
+        content = exported(detector.cpu(), card, (card.size, card.size))
         cost.onnx = _in_onnx(Model(OnnxEngine(content, onnx_threads), card), onnx_threads)
     return cost

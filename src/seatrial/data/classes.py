@@ -1,8 +1,10 @@
 """A data set's classes, and naming, merging and ignoring them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -11,6 +13,12 @@ from seatrial.messages import InputError, count, some, suggest
 
 MAX_CLASSES = 10_000
 IGNORED = -1
+
+
+@lru_cache(maxsize=MAX_CLASSES)
+def spelling_key(name: str) -> str:
+    """The same for names that differ only in case, in how their letters are encoded, or by a final stop."""
+    return unicodedata.normalize("NFKC", name).casefold().strip().removesuffix(".")
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,7 @@ class Classes:
         alike = (
             label
             for key, label in self.label_of.items()
-            if isinstance(key, str) and key.casefold() == name.strip().casefold()
+            if isinstance(key, str) and spelling_key(key) == spelling_key(name)
         )
         return self.label_of[name] if name in self.label_of else next(alike, None)
 

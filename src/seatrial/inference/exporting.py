@@ -4,6 +4,7 @@ import contextlib
 import io
 import logging
 import warnings
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -37,10 +38,18 @@ def _rows(outputs: list[np.ndarray], side: int) -> np.ndarray:
     return rows[np.argsort(-scores[0].max(1), kind="stable")]
 
 
-def _check(content: bytes, network: nn.Module, images: Tensor, name: str) -> float:
-    """Models that rank their proposals may order near ties differently, so each candidate seeks its twin."""
+def _noise(shape: tuple[int, int], seed: int) -> Tensor:
+    return torch.rand(1, 3, shape[1], shape[0], generator=torch.Generator().manual_seed(seed))
+
+
+def checked_gap(content: bytes, detector: Detector, shape: tuple[int, int], name: str) -> float:
+    """How far the file's outputs are from PyTorch's, on an input other than the traced one.
+
+    Models that rank their proposals may order near ties differently, so each candidate seeks its twin.
+    """
+    images = _noise(shape, seed=1)
     with torch.no_grad():
-        expected = _rows([part.numpy() for part in network(images)], side=max(images.shape))
+        expected = _rows([part.numpy() for part in detector.propose(images)], side=max(images.shape))
     actual = _rows(OnnxEngine(content).session.run(None, {"images": images.numpy()}), side=max(images.shape))
     gaps = np.array([np.abs(actual - row).max(1).min() for row in expected[:_CHECKED]])
     if not (gap := float(np.quantile(gaps, _LEAST_AGREEING))) <= 1:
@@ -48,28 +57,27 @@ def _check(content: bytes, network: nn.Module, images: Tensor, name: str) -> flo
     return gap * _SCORE_GAP
 
 
-def exported(detector: Detector, card: Card, shape: tuple[int, int]) -> tuple[bytes, float]:
-    """The file for inputs of this width and height, and how far its outputs are from PyTorch's."""
-    network, generator = _Proposing(detector).eval(), torch.Generator().manual_seed(0)
-    traced, checked = torch.rand(2, 1, 3, shape[1], shape[0], generator=generator)
+def exported(detector: Detector, card: Card, shape: tuple[int, int]) -> bytes:
+    """The file for inputs of this width and height."""
+    network, example, file = _Proposing(detector).eval(), (_noise(shape, seed=0),), io.BytesIO()
+    names: Any = {"input_names": ["images"], "output_names": ["boxes", "scores"]}
     level = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()), torch.no_grad():
-            program = torch.onnx.export(
-                network, (traced,), verbose=False, input_names=["images"], output_names=["boxes", "scores"]
-            )
+            if detector.traced:
+                torch.onnx.export(network, example, cast(Any, file), dynamo=False, **names)
+                graph = onnx.load_from_string(file.getvalue())
+            else:
+                graph = cast(Any, torch.onnx.export(network, example, verbose=False, **names)).model_proto
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise InputError(f"{card.model} cannot be exported to ONNX: {cause}") from None
     finally:
         logging.disable(level)
-    assert program
-    graph = program.model_proto
     for node in graph.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of this machine
     metadata = Metadata(card, detector.nms_iou, parameters_of(detector), gflops_of(detector, card.size))
     onnx.helper.set_model_props(graph, {METADATA_KEY: msgspec.json.encode(metadata).decode()})
     graph.producer_name = "seatrial"
-    content = graph.SerializeToString()
-    return content, _check(content, network, checked, card.model)
+    return graph.SerializeToString()

@@ -40,6 +40,9 @@ class Detector(nn.Module, ABC):
     fixed_shapes: bool = False
     """Whether `loss` keeps its shapes and reads nothing back, so that it can be compiled and captured."""
 
+    traced: bool = False
+    """Whether `export` must trace `propose`, because its shapes depend on the picture."""
+
     @abstractmethod
     def loss(self, images: Tensor, targets: Targets) -> Tensor:
         """The scalar to minimise, summed over the images: gradients of batches are added, not averaged."""

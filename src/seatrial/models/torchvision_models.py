@@ -103,6 +103,8 @@ class RetinaNet(Torchvision):
 class FasterRcnn(Torchvision):
     """Ren et al., NeurIPS 2015, with the feature pyramid of Lin et al., CVPR 2017."""
 
+    traced = True
+
     def __init__(self, classes: int) -> None:
         super().__init__("faster-rcnn", classes, ("rpn.head", "roi_heads.box_predictor"), "rpn.anchor_generator")
         self.net.roi_heads.box_roi_pool.register_forward_pre_hook(

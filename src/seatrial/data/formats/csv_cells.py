@@ -26,7 +26,7 @@ def csv_lines(path: Path, text: str, delimiter: str) -> Iterator[Line]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]) and not cells[0].startswith("# "):
+            if any(cells := [cell.strip() for cell in cells]) and not cells[0].startswith(("# ", "```")):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(f"{path}:{reader.line_num}: not valid CSV ({error}).") from None

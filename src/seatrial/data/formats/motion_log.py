@@ -87,7 +87,9 @@ def read_motion_log(path: Path, unit: str | None = None) -> MotionLog:
     """In order of time, each time once. `unit` overrules the file."""
     text = read_text(path, MAX_LOG_BYTES)
     log = MotionLog(path, *read_nmea(path, text), False, "degrees") if holds_nmea(text) else _read_csv(path, text)
-    midnights = np.append(0, np.cumsum(np.abs(np.diff(log.seconds) + 86_400) < 3600))
+    midnights = np.append(
+        0, np.cumsum(np.rint(-np.diff(log.seconds) / 86_400).clip(-1, 1) * (np.abs(np.diff(log.seconds)) < 86_400))
+    )
     seconds, rows = np.unique(log.seconds + 86_400 * midnights[: len(log.seconds)], return_index=True)
     if len(seconds) < 5 or seconds[-1] - seconds[0] > MAX_LOG_SECONDS:
         raise InputError(f"{path}: a log needs five or more times, within a week. Check its times and their unit.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seatrial.data.classes import MAX_CLASSES, Classes
+from seatrial.data.classes import MAX_CLASSES, Classes, spelling_key
 from seatrial.data.dataset import Boxes, Dataset, Defect, Images, split_by_folder
 from seatrial.data.detections import Detections, Predictions, Reference
 from seatrial.data.formats.hints import Hints
@@ -15,7 +15,7 @@ from seatrial.data.measuring import measure
 from seatrial.files import absolute, find_files
 from seatrial.geometry.boxes import xywh_to_cxcywh
 from seatrial.geometry.oriented import bounds_xywh, corners_of, in_order, scaled
-from seatrial.messages import InputError
+from seatrial.messages import InputError, note
 
 
 class Row(NamedTuple):
@@ -75,6 +75,8 @@ class NamedRows:
     relative: bool = False
     """Whether coordinates are fractions of the image."""
 
+    _spellings: dict[str, str] = field(default_factory=dict)
+
     def fault(self, file: Path, line: int | None, problem: object) -> None:
         self.defects.append(Defect(str(file), line, str(problem), fatal=True))
 
@@ -83,7 +85,10 @@ class NamedRows:
         if len(row.shape) == 4 and min(row.shape[2:]) < 0:
             self.fault(file, row.line, "the box has a negative side.")
         else:
-            self.rows.append(row)
+            name = self._spellings.setdefault(spelling_key(row.name), row.name)
+            if name != row.name:
+                note(f"{self.source}: the class {row.name!r} is read as {name!r}.")
+            self.rows.append(row if name == row.name else row._replace(name=name))
 
     def as_dataset(self, hints: Hints, near: Path | None, names: dict[int, str] | None = None) -> Dataset:
         """`near` is the folder below which to look for the pictures. `names` are declared classes."""

@@ -2,7 +2,6 @@
 
 import operator
 import re
-from datetime import UTC, datetime
 from functools import reduce
 from pathlib import Path
 
@@ -11,7 +10,8 @@ import numpy as np
 from seatrial.messages import InputError, count, note
 
 _SENTENCE = re.compile(r"(.*?)\$([A-Z]{4,5},[^*$]*)(?:\*([0-9A-Fa-f]{2}))?")
-_STAMP = re.compile(r"(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d:\d\d(?:\.\d+)?|\d+\.\d+")
+_TIME_OF_DAY = re.compile(r"(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)\s*(?:([ap])m)?", re.IGNORECASE)
+_EPOCH_STAMP = re.compile(r"\d+\.\d+")
 _PLACES = {"PASHR": (4, 5, 2), "PRDID": (2, 1, 3), "PSXN,23": (2, 3, 4)}
 """Of roll, pitch and heading."""
 _CLOCKS = ("ZDA", "RMC", "GGA", "SHR")
@@ -22,12 +22,11 @@ def holds_nmea(text: str) -> bool:
 
 
 def seconds_of(text: str) -> float:
-    """Of an ISO date and time, or a time of day. Raises ValueError with the cause."""
-    try:
-        moment = datetime.fromisoformat(text if "-" in text[:5] else f"1970-01-01T{text.zfill(8)}")
-    except ValueError:
-        raise ValueError(f"{text[:40]!r} is not a time such as 2026-05-01T12:00:00.25 or 12:00:00.25.") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    """Since midnight. A date is passed over, however it is written. Raises ValueError with the cause."""
+    if not (time := _TIME_OF_DAY.search(text)):
+        raise ValueError(f"{text[:40]!r} holds no time of day, such as 12:00:00.25.")
+    hour = int(time[1]) % 12 + 12 * (time[4].lower() == "p") if time[4] else int(time[1])
+    return 3600 * hour + 60 * int(time[2]) + float(time[3].replace(",", "."))
 
 
 def _readings(fields: list[str]) -> dict[str, float]:
@@ -64,8 +63,10 @@ def read_nmea(path: Path, text: str) -> tuple[np.ndarray, np.ndarray]:
             if sentence[3] and reduce(operator.xor, sentence[2].encode()) != int(sentence[3], 16):
                 raise ValueError
             readings = _readings([field.strip() for field in sentence[2].split(",")])
-            if stamp := _STAMP.search(sentence[1]):
-                readings["stamp"] = seconds_of(stamp[0]) if ":" in stamp[0] else float(stamp[0])
+            if _TIME_OF_DAY.search(sentence[1]):
+                readings["stamp"] = seconds_of(sentence[1])
+            elif stamp := _EPOCH_STAMP.search(sentence[1]):
+                readings["stamp"] = float(stamp[0])
         except (ValueError, IndexError):
             damaged.append(line)
             continue

@@ -1,5 +1,6 @@
 """Lines of numbers in plain text files."""
 
+import csv
 import math
 import re
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 from seatrial.data.dataset import check_box_count
 from seatrial.files import read_text
 
+_SPELLED = re.compile(r"(-?\d+(?:[.,\s]\d{3})*)[.,](\d+)")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
@@ -18,8 +20,24 @@ def text_of(path: Path) -> str:
     return text
 
 
+def _ungrouped(cell: str) -> str:
+    if not (number := _SPELLED.fullmatch(cell)):
+        return cell
+    return re.sub(r"[.,\s]", "", number[1]) + f".{number[2]}"
+
+
 def _fields(line: str) -> list[str]:
-    line = line.partition("#")[0].replace('"', " ")
+    line = line.partition("#")[0]
+    if line.startswith(("```", "sep=")):
+        return []
+    if any(mark in line for mark in ('"', ";", ",,")):
+        # A spreadsheet wrote this, so a cell is one field even if it is empty or its digits are grouped.
+        cells = next(
+            csv.reader([line.rstrip(",; \t")], delimiter=";" if ";" in line else ",", skipinitialspace=True), []
+        )
+        if len(cells) > 4:
+            return [_ungrouped(cell.strip()) for cell in cells]
+    line = line.replace('"', " ")
     if "," in line or ";" in line:
         # Where other marks separate the fields and no point is in sight, a comma is a decimal point.
         if "." not in line and len(line.replace(";", " ").split()) > 1 and not re.search(r",\s|,\d+,", line):
