@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from isolation import alone, peak_megabytes
 from PIL import Image
 
 import seatrial
@@ -36,6 +37,11 @@ def best_of(work, rounds):
         return time.perf_counter() - started
 
     return min(once() for _ in range(rounds + 1))
+
+
+def tiled(weights, image, out, size):
+    seconds = seatrial.predict(weights, image, out, tile=size).seconds
+    return seconds, peak_megabytes()
 
 
 def main(work, options):
@@ -78,6 +84,12 @@ def main(work, options):
         )
         mine = best_of(lambda model=model: seatrial.predict(model, one), 20)
         print(f"| One image, {precision} | {1000 * mine:.1f} | {1000 * single:.1f} | {single / mine:.1f} |")
+
+    strip = np.tile(np.asarray(Image.open(one).convert("L")), (50_000 // options.size + 1, 2000 // options.size + 1))
+    Image.fromarray(strip[:50_000, :2000]).save(work / "waterfall.png", compress_level=1)
+    for name, image in (("One tile", one), ("A waterfall of 2,000 x 50,000 px", work / "waterfall.png")):
+        seconds, peak = alone(tiled, work / "w.safetensors", image, work / "found.json", options.size)
+        print(f"\n{name}, from a cold start: {seconds:.1f} s, peak {peak:,.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ def init(
         raise InputError(f"{target}: this exists already. Choose another --out.")
     dataset, home = load_sound(data, **options), target.resolve().parent
     dataset.pictures()
+    if not len(dataset.boxes):
+        raise InputError(f"{dataset.source}: there are no boxes to learn from.")
     paths = {key: _from(home, path) for key, path in (("data", data), ("images", options.get("images"))) if path}
     given = {**options, **paths, "group": group, "group_by": group_by}
     write(target, text := proposal(dataset, audit(dataset, group=group, group_by=group_by), given))

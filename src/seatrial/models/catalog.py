@@ -65,6 +65,12 @@ def canonical(name: str, code: Path | None = None) -> str:
     return "+".join([base, *words])
 
 
+def uses(name: str, code: Path | None) -> bool:
+    """Whether this model needs the user's file."""
+    changes = {word.partition(":")[0] for word in name.split("+")[1:]}
+    return name in offered(code, "MODELS") or not changes.isdisjoint(offered(code, "CHANGES"))
+
+
 def default_recipe(name: str, code: Path | None = None) -> dict[str, Any]:
     """The keys in which this model's recipe differs from the YOLOs'."""
     if name in (own := offered(code, "MODELS")):

@@ -2,8 +2,9 @@
 
 import base64
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -80,12 +81,14 @@ class _Subject(NamedTuple):
     score: float
 
 
-def _thumbnail(dataset: Dataset, row: int, window: Window | None = None) -> str:
-    picture, content = read_picture(dataset.images.file[row]), io.BytesIO()
-    picture = picture.crop(window) if window else picture
-    picture.thumbnail((_SIDE, _SIDE))
-    picture.save(content, "JPEG", quality=75)
-    return base64.b64encode(content.getvalue()).decode()
+def _thumbnails(file: Path, windows: Iterable[Window | None]) -> list[str]:
+    picture, encoded = read_picture(file), []
+    for window in windows:
+        part, content = picture.crop(window), io.BytesIO()
+        part.thumbnail((_SIDE, _SIDE))
+        part.save(content, "JPEG", quality=75)
+        encoded.append(base64.b64encode(content.getvalue()).decode())
+    return encoded
 
 
 def _outcome(truth: Dataset, found: Detections, rules: Rules) -> _Outcome:
@@ -148,8 +151,13 @@ def gallery_of(truth: Dataset, found: Mapping[str, Detections], rules: Rules, ba
     subjects = [one for rank in in_turn for one in rank if one and truth.images.file[one.image]]
     views = [(int(one.image), _window(one.xywh, truth.images.size[one.image])) for one in subjects]
     keys, room = {view: f"p{number}" for number, view in enumerate(dict.fromkeys(views))}, _MOST_BYTES
-    for key, content in zip(keys.values(), in_threads(lambda view: _thumbnail(truth, *view), keys), strict=True):
-        if (room := room - len(content)) < 0:
+    windows: dict[int, list[Window]] = {}
+    for image, window in keys:
+        windows.setdefault(image, []).append(window)
+    made = in_threads(lambda image: _thumbnails(truth.images.file[image], windows[image]), windows)
+    contents = dict(zip(windows, made, strict=True))
+    for (image, _), key in keys.items():
+        if (room := room - len(content := contents[image].pop(0))) < 0:
             break
         gallery.pictures[key] = content
     for one, (image, window) in zip(subjects, views, strict=True):
@@ -170,5 +178,7 @@ def twins_of(dataset: Dataset, audit: Audit) -> list[list[Twin]]:
         rows = [row_of[path] for path in scene]
         pair = rows[0], max(rows[1:], key=lambda row: images.split[row] != images.split[rows[0]])
         if all(images.file[row] and str(images.file[row]) not in broken for row in pair):
-            pairs.append([Twin(images.path[row], images.split[row], _thumbnail(dataset, row)) for row in pair])
+            pairs.append(
+                [Twin(images.path[row], images.split[row], *_thumbnails(images.file[row], [None])) for row in pair]
+            )
     return pairs

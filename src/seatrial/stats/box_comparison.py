@@ -63,8 +63,10 @@ def _distinct(name: str, runs: Sequence[Run], tested: np.ndarray) -> list[Run]:
     return [runs[place] for place in without_copies(name, [run.source for run in runs], keys)]
 
 
-def _note_score_floors(runs: Sequence[Run]) -> None:
+def _note_score_floors(runs: Sequence[Run], ours: bool) -> None:
+    """With `ours`, some runs were trained here, and those keep every score down to 0.001."""
     floors = sorted((float(run.found.score.min()), run.source) for run in runs if len(run.found))
+    floors = [(0.001, "the runs trained here")] * ours + floors
     if floors and floors[-1][0] > floors[0][0] + 0.04 and floors[-1][0] > 2 * floors[0][0]:
         (low, deepest), (high, cut) = floors[0], floors[-1]
         note(
@@ -95,7 +97,9 @@ def compare_boxes(
     truth = trial.truth
     metric, rare = Metric.parse(question.metric, truth.classes), rare_classes(truth)
     runs = {name: own if name in trained_here else _distinct(name, own, trial.tested) for name, own in runs.items()}
-    _note_score_floors([run for own in runs.values() for run in own])
+    _note_score_floors(
+        [run for name, own in runs.items() if name not in trained_here for run in own], bool(trained_here)
+    )
 
     def score(table: MatchTable, weights: np.ndarray | None = None) -> np.ndarray:
         return metric.of(Measures(table, weights, rare))

@@ -30,8 +30,9 @@ def _split(dataset: Dataset, audit: Audit) -> list[str]:
             audit.leaks
         )
         return [f"# The data set's own splits are used.{leaks}"]
-    if 2 * _FOLDS <= audit.groups < _FEW_TEST_GROUPS / _TEST_SHARE:
-        why = f"# With {audit.groups} groups, a test split is tiny. Folds test every image, in {_FOLDS} times as long."
+    holding = audit.groups * (dataset.boxes_per_image() > 0).mean()
+    if audit.groups >= 2 * _FOLDS and holding * _TEST_SHARE < _FEW_TEST_GROUPS:
+        why = f"# One test split would hold too few scenes with boxes. Folds test them all, in {_FOLDS} times as long."
         return [why, "[split]", f"folds = {_FOLDS}"]
     warning = [f"# A verdict needs {MIN_GROUPS} groups in the test split, and there are only {audit.groups} in all."]
     return [
@@ -63,7 +64,7 @@ def _classes(dataset: Dataset, given: Mapping[str, Any]) -> list[str]:
 
 def proposal(dataset: Dataset, audit: Audit, given: Mapping[str, Any]) -> str:
     """`given` has `data`, and any of `images`, `group`, `group_by`, `names`, `merge` and `ignore`."""
-    long_side = float(np.median(dataset.images.size.max(1)))
+    long_side = float(np.median(dataset.images.size[dataset.boxes.image].max(1)))
     size = int(np.clip(np.ceil(long_side / 32) * 32, 64, 640))
     side = (
         audit.at_resolution.short_side.median * size / audit.at_resolution.size if audit.at_resolution.short_side else 0
@@ -90,7 +91,7 @@ def proposal(dataset: Dataset, audit: Audit, given: Mapping[str, Any]) -> str:
         "[train]   # any entry can override these",
         'model = "yolo11n"',
         f"epochs = {int(np.clip(round(_IMAGES_SEEN / audit.images, -1), 50, 300))}",
-        f"size = {size}   # the median image is {long_side:.0f} px long",
+        f"size = {size}   # most boxes are in images about {long_side:.0f} px long",
         '# weights = "yolo11n.pt"   # pretrained weights are usually the largest gain; set them in each entry',
         '# augment = "sonar"   # for side-scan images with the nadir down the middle',
         "",

@@ -32,6 +32,12 @@ def references_to(dataset: Dataset) -> list[Reference]:
     ]
 
 
+def _known_by(weights: Path | str | None) -> str | None:
+    if isinstance(weights, str) and weights.startswith("hf:") and (folder := Path(weights[3:])).is_dir():
+        return "".join(file_digest(file)[:16] for file in sorted(folder.iterdir()) if file.is_file())
+    return file_digest(weights) if isinstance(weights, Path) else weights
+
+
 def record_for(setup: Setup, seed: int, data: str) -> RunRecord:
     """Files count by their content, so moving them changes nothing and editing them makes another run."""
     return RunRecord(
@@ -39,7 +45,7 @@ def record_for(setup: Setup, seed: int, data: str) -> RunRecord:
         seed=seed,
         recipe=msgspec.to_builtins(setup.recipe),
         data=data,
-        weights=file_digest(setup.weights) if isinstance(setup.weights, Path) else setup.weights,
+        weights=_known_by(setup.weights),
         code=file_digest(setup.code) or None,
     )
 
@@ -97,8 +103,11 @@ class Trainer:
 
     def material(self, job: Job) -> "Material":
         from seatrial.training.material import Material
+        from seatrial.training.tuning import forget_compiled
 
         if (key := (job.record.data, job.setup)) not in self._kept:
+            if any(setup.model != job.setup.model for _, setup in self._kept):
+                forget_compiled()
             self._kept.clear()
             self._kept[key] = Material(job.dataset, job.setup, self.machine)
         return self._kept[key]

@@ -72,6 +72,7 @@ def setup_of(given: Mapping[str, Any], home: Path, where: str, also: tuple[str, 
         raise SettingError(where, "code", f"there is no file {code}.")
     with _about("model", where):
         model = catalog.canonical(model, code)
+    code = code if catalog.uses(model, code) else None
     recipe = _recipe(model, code, preset or "camera", settings, where, also)
     weights = str(weights or (model if model.startswith(catalog.HUB) else "none"))
     if weights == "none":

@@ -22,6 +22,12 @@ def should_compile(asked: bool | None, device: torch.device, pixels_ahead: float
     return able and pixels_ahead >= _PIXELS_THAT_REPAY if asked is None else asked
 
 
+def forget_compiled() -> None:
+    """torch keeps eight compilations of a function, and then silently compiles no more."""
+    if torch.cuda.is_initialized():
+        torch.compiler.reset()
+
+
 @contextmanager
 def threads_set(threads: int | None) -> Iterator[None]:
     before = torch.get_num_threads()
