@@ -46,7 +46,7 @@ def test_a_picture_turned_anticlockwise_has_a_positive_roll(tmp_path, cli):
 
 def test_without_a_log_the_fog_is_not_guessed_at(scene):
     result, error = errors(scene)
-    assert np.isnan(error[FOG]).all()
+    assert np.isnan(error[FOG]).all(), error[FOG]
     assert {result.frames[number].confidence for number in FOG} == {0}
     assert np.delete(error, FOG, 0).max() < 0.15
 

@@ -72,8 +72,8 @@ def methods(result: StudyResult) -> str:
         devices = sorted({run.training.device for run in runs if run.training})
         parts.append(
             f"Models were trained with the seeds {', '.join(map(str, seeds))}{f' ({stated})' * bool(stated)}"
-            f"{' on ' * bool(devices)}{'; '.join(devices)}. Checkpoints were chosen on validation data{chosen_by}, "
-            "as were thresholds."
+            f"{' on ' * bool(devices)}{'; '.join(devices)}. Validation data chose the checkpoints{chosen_by} "
+            "and the thresholds."
         )
     if result.screening:
         parts.append(f"They were the leaders of {len(result.screening)}, screened on validation data with other seeds.")
