@@ -13,7 +13,8 @@ from sea import FOV, draw_scene
 import seatrial
 from seatrial import InputError
 from seatrial.data.video import read_video, video_writer
-from seatrial.video.camera import attitude
+from seatrial.video.camera import Camera, attitude
+from seatrial.video.horizon import find_horizon
 
 FOG = range(25, 35)
 
@@ -176,3 +177,10 @@ def test_real_frames_without_a_horizon(shared):
     result = seatrial.register(shared / "video")
     assert (result.level, {tuple(frame.sources) for frame in result.frames}) == (False, {("features",)})
     assert np.abs(np.diff([frame.roll_degrees for frame in result.frames])).max() < 0.2
+
+
+def test_neither_a_wave_crest_nor_a_black_bar_is_a_horizon(tmp_path):
+    draw_scene(tmp_path, 3, frames=40, fps=12, size=(480, 270), fog=range(40), rough=0.7)
+    for shot in read_video(tmp_path / "sea.mp4"):
+        barred = np.pad(shot.grey((480, 270)), [(45, 45), (0, 0)])
+        assert find_horizon(barred, Camera((480, 360), 1.0)) is None

@@ -89,7 +89,11 @@ def stacked_figure(title: str, caption: str, parts: Mapping[str, Mapping[str, fl
         for name, own in parts.items()
         for kind, value in own.items()
     ]
-    bars = chart_of(rows).mark_bar().encode(x=alt.X("value:Q", title=axis, axis=alt.Axis(tickCount=5)), y=names_down(), order="place:Q")
+    bars = (
+        chart_of(rows)
+        .mark_bar()
+        .encode(x=alt.X("value:Q", title=axis, axis=alt.Axis(tickCount=5)), y=names_down(), order="place:Q")
+    )
     chart = bars.encode(color=coloured(kinds, "kind")).properties(width=WIDTH, height=rows_high(len(parts)))
     return Figure(title, caption, chart)
 

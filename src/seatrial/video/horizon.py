@@ -13,6 +13,7 @@ _SLOPES = np.tan(np.radians(np.arange(-35, 35.1, 0.7)))
 _CANDIDATES = 3
 _STRIPS, _REACH, _PEAKS = 32, 22, 3
 _ON_THE_LINE, _LEAST_SUPPORT, _LEAST_STEP = 0.5, 15, 1.0
+_STANDING_OUT, _BLACK = 3.5, 20
 _FLOOR = 0.1
 """Pixels of error that averaging does not remove."""
 
@@ -54,13 +55,25 @@ def _candidates(grey: np.ndarray) -> list[tuple[float, float]]:
     return found
 
 
-def _edge_points(grey: np.ndarray, slope: float, height: float) -> np.ndarray:
-    """(strips, peaks, 2) from the middle column, and down: the strongest steps near the line, or NaN."""
-    rows, columns = grey.shape
+def _steps_along(grey: np.ndarray, slope: float, height: float) -> np.ndarray:
+    """(2 x reach + 1, strips) steps in brightness above, on and below a line."""
+    columns = grey.shape[1]
     shear = np.array([[1, 0, 0], [slope, 1, height - _REACH - slope * (columns - 1) / 2]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     band = cv2.warpAffine(grey, shear, (columns, 2 * _REACH + 1), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    steps = np.abs(_steps(cv2.resize(band.astype(np.float32), (_STRIPS, len(band)), interpolation=cv2.INTER_AREA), 2))
+    return _steps(cv2.resize(band.astype(np.float32), (_STRIPS, len(band)), interpolation=cv2.INTER_AREA), 2)
+
+
+def _is_no_wave(grey: np.ndarray, slope: float, height: float) -> bool:
+    """A crest can be straight too, but it has steps like its own on both sides."""
+    steps = _steps_along(grey, slope, height)
+    calm = min(np.abs(steps[_REACH + side * np.arange(3, 9)]).mean() for side in (-1, 1))
+    return max((way * steps[_REACH] > _STANDING_OUT * calm).sum() for way in (-1, 1)) >= _LEAST_SUPPORT - 3
+
+
+def _edge_points(grey: np.ndarray, slope: float, height: float) -> np.ndarray:
+    """(strips, peaks, 2) from the middle column, and down: the strongest steps near the line, or NaN."""
+    (rows, columns), steps = grey.shape, np.abs(_steps_along(grey, slope, height))
     above, at, below = steps[:-2], steps[1:-1], steps[2:]
     across = ((np.arange(_STRIPS) + 0.5) / _STRIPS - 0.5) * columns
     down = np.arange(1 - _REACH, _REACH)[:, None] + (below - above) / (4 * at - 2 * above - 2 * below).clip(1e-6)
@@ -87,13 +100,19 @@ def _straight(points: np.ndarray) -> np.ndarray:
 
 
 def find_horizon(grey: np.ndarray, camera: Camera) -> Horizon | None:
+    lit = np.flatnonzero(grey.max(1) > _BLACK)  # the edge of a black bar is the straightest line of all
+    if len(lit) < 2 * _REACH:
+        return None
+    grey, top = grey[lit[0] : lit[-1] + 1], lit[0]
     points = max((_straight(_edge_points(grey, *line)) for line in _candidates(grey)), key=len)
     if len(points) > _LEAST_SUPPORT // 2:  # a second look, now straight along the line, has sharper edges
         points = max(_straight(_edge_points(grey, *np.polyfit(points[:, 0], points[:, 1], 1))), points, key=len)
     if len(points) < _LEAST_SUPPORT:
         return None
     (slope, height), covariance = np.polyfit(points[:, 0], points[:, 1], 1, cov=True)
+    if not _is_no_wave(grey, slope, height):
+        return None
     roll = -np.arctan(slope)
-    pitch = np.arctan((height - camera.matrix[1, 0]) * np.cos(roll) / camera.focal)
+    pitch = np.arctan((top + height - camera.matrix[1, 0]) * np.cos(roll) / camera.focal)
     variances = (np.diag(covariance) + np.square([2 * _FLOOR / np.ptp(points[:, 0]), _FLOOR])) / [1, camera.focal**2]
     return Horizon(np.array([roll, pitch]), variances)
