@@ -7,6 +7,7 @@ import copy
 from seatrial.inference.profiling import gflops_of
 from seatrial.models.catalog import build
 from seatrial.models.detector import Targets
+from seatrial.models.yolo import assignment
 from seatrial.models.yolo.attention import AreaAttention
 from seatrial.models.yolo.ciou import ciou
 from seatrial.models.yolo.fused_norm import norm_silu
@@ -182,3 +183,12 @@ def test_area_attention_stays_within_its_area():
     changed = x.clone()
     changed[..., 0, 0] += 5
     assert (layer(x) != layer(changed)).any(1).any(-1)[0].tolist() == [True] * 8 + [False] * 24
+
+
+def test_assigning_a_few_images_at_a_time_changes_nothing(monkeypatch):
+    torch.manual_seed(0)
+    model, images, corners = build("yolo26n", 2), torch.rand(3, 3, 64, 64), 30 * torch.rand(3, 5, 2)
+    targets = Targets(torch.cat([corners, corners + 25], -1), torch.randint(2, (3, 5)), torch.rand(3, 5) > 0.3)
+    together = model.loss(images, targets)
+    monkeypatch.setitem(assignment._PAIRS_AT_ONCE, "cpu", 900)
+    assert model.loss(images, targets) == together

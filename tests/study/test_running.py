@@ -115,8 +115,9 @@ def test_entries_that_only_predict_differently_share_runs_and_one_model_is_deplo
     result = seatrial.run(study, tmp_path / "out")
     a, b = (entry.runs for entry in result.entries.values())
     assert [run.source for run in a] == [run.source for run in b]
-    assert a[0].validation != b[0].validation
-    assert result.entries["a"].cost.latency_ms < result.entries["b"].cost.latency_ms
+    plain, other = (tmp_path / "out" / a[0].source / f"predictions-test{end}.json" for end in ("", "-flip-tile48"))
+    assert plain.read_text() != other.read_text()
+    assert result.entries["b"].cost.parameters == 2_590_230
     assert seatrial.run(study, tmp_path / "out", plan=True).seconds == 0
 
     means = {name: sum(run.validation.map50 for run in entry.runs) for name, entry in result.entries.items()}

@@ -139,8 +139,8 @@ def _entries(file: _File, home: Path, overrides: Table) -> dict[str, Trained | G
             own[name] = _given(table, home, where)
         else:
             own |= {
-                key: _trained(one, home, where)
-                for key, one in _grid(name, file.train | table | overrides, where).items()
+                key: _trained(one | overrides, home, where)
+                for key, one in _grid(name, file.train | table, where).items()
             }
         if twice := own.keys() & entries.keys():
             raise SettingError(where, "", f"two entries are called {twice.pop()!r}.")

@@ -8,6 +8,9 @@ from torch import Tensor
 from seatrial.models.detector import Targets
 from seatrial.models.yolo.ciou import ciou
 
+_PAIRS_AT_ONCE = {"cpu": 1 << 18, "cuda": 1 << 26}
+"""Of true boxes and anchors: what fits a CPU's cache, and a gigabyte or two of a GPU."""
+
 
 class Positives(NamedTuple):
     """P slots an image: enough for every anchor that can be positive. Spare slots have quality 0."""
@@ -30,6 +33,12 @@ def assign(
     A side under `min_side` is widened to it when looking for anchors, so that no box falls between them.
     Each box picks so many anchors. With `single` it keeps, of those that it wins, only the best aligned.
     """
+    pairs = targets.real.shape[1] * len(centres)
+    if len(scores) > (images := max(_PAIRS_AT_ONCE[scores.device.type] // pairs, 1)):
+        parts = zip(*(tensor.split(images) for tensor in (boxes_xyxy, scores, *targets)), strict=True)
+        found = [assign(boxes, own, centres, Targets(*rest), min_side, picks, single) for boxes, own, *rest in parts]
+        return Positives(*map(torch.cat, zip(*found, strict=True)))
+
     truth = targets.boxes_xyxy
     middle = (truth[..., :2] + truth[..., 2:]) / 2
     reach = (truth[..., 2:] - truth[..., :2]).clamp(min=min_side) / 2
