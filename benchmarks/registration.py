@@ -1,6 +1,6 @@
 """Register synthetic sea scenes of known motion with each source and their fusion, beside OpenCV's ORB and ECC.
 
-    python benchmarks/registration.py [--scenes 10]
+    python benchmarks/registration.py [--scenes 30]
 
 Scenes are five seconds of 720p. Every other one has a coast, and every third loses its horizon and sky in fog for
 a second. The error is the root mean square in roll. A method that cannot know the level (features, the gyro, ORB
@@ -11,6 +11,8 @@ import argparse
 import logging
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -22,6 +24,7 @@ import seatrial
 from seatrial.cli.printing import print_comparison
 from seatrial.data.formats.motion_log import read_motion_log
 from seatrial.data.video import read_video
+from seatrial.threads import cores
 from seatrial.video.camera import Camera
 from seatrial.video.clock import timed
 from seatrial.video.fusion import fuse
@@ -64,11 +67,16 @@ def gyro_alone(folder, truth):
     return np.degrees(fuse(blind, logged).angles[:, 0])
 
 
+def scene(work, number):
+    folder, fog = work / "truth" / f"scene{number}", range(60, 90) if number % 3 == 2 else ()
+    return folder, draw_scene(folder, 100 + number, FRAMES, coast=number % 2 == 0, fog=fog)
+
+
 def main(work, scenes):
     errors, seconds, offsets, drifts = {}, {}, [], []
-    for number in range(scenes):
-        folder = work / "truth" / f"scene{number}"
-        truth = draw_scene(folder, number, FRAMES, coast=number % 2 == 0, fog=range(60, 90) if number % 3 == 2 else ())
+    with ProcessPoolExecutor(cores()) as pool:
+        drawn = list(pool.map(partial(scene, work), range(scenes)))
+    for folder, truth in drawn:
         video, results = folder / "sea.mp4", []
 
         def rolls(video=video, results=results, **options):
@@ -114,7 +122,7 @@ def main(work, scenes):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--scenes", type=int, default=10)
+    parser.add_argument("--scenes", type=int, default=30)
     logging.disable()
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), parser.parse_args().scenes)

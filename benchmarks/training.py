@@ -67,6 +67,7 @@ def same_start(trainer):
 def peer_epochs(model, data, out, settings, on_start=None):
     """The moment at which it starts, and then that at which each epoch's validation ends."""
     os.environ.update(YOLO_OFFLINE="true", YOLO_VERBOSE="false", YOLO_CONFIG_DIR=str(out.parent))
+    sys.stdout = sys.stderr  # it has this process to itself, and draws progress bars
     import torch
     from ultralytics import YOLO
 

@@ -14,7 +14,7 @@ PER_IMAGE = 128
 _REACH = 7
 _SORTS = 8
 _MAX_DISTANCE = 13
-_MIN_VOTES = 2
+_PIECE = 1 << 18
 _MAX_PARTNERS = 8
 
 _OFFSETS = np.arange(-_REACH, _REACH + 1, 2)
@@ -51,7 +51,7 @@ def landmarks(texture: np.ndarray) -> np.ndarray:
 
 
 def _alike(codes: np.ndarray) -> np.ndarray:
-    """(P, 2) distinct pairs of rows whose codes differ in few bits."""
+    """Distinct pairs of rows whose codes differ in few bits, each as one number."""
     pairs, row_bits = [], np.uint64(len(codes).bit_length())
     for start in np.arange(_SORTS, dtype=np.uint64) * np.uint64(64 // _SORTS):
         keys = (codes << start | codes >> (np.uint64(63) - start) >> np.uint64(1)) >> row_bits << row_bits
@@ -63,23 +63,38 @@ def _alike(codes: np.ndarray) -> np.ndarray:
             near = np.flatnonzero(np.bitwise_count(ordered[gap:] ^ ordered[:-gap]) <= _MAX_DISTANCE)
             one, other = order[near], order[near + gap]
             pairs.append(np.minimum(one, other) * len(codes) + np.maximum(one, other))
-    return np.column_stack(np.divmod(np.unique(np.concatenate(pairs)), max(len(codes), 1)))
+    joined = np.concatenate(pairs)
+    pairs.clear()
+    joined.sort()
+    return joined[np.append(joined[:1] >= 0, joined[1:] != joined[:-1])]
 
 
-def candidates(per_image: list[np.ndarray]) -> np.ndarray:
-    """(P, 3) rows of two pictures and the turn that lays the second on the first, most promising first."""
-    marks = np.concatenate(per_image)
-    owner = np.repeat(np.arange(len(per_image)), [len(part) for part in per_image])
-    one, other = _alike(marks["code"].copy()).T
+def _poses(marks: np.ndarray, owner: np.ndarray, pairs: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The two pictures, turn and shift that each pair of landmarks votes for, as one number."""
+    one, other = np.divmod(pairs, max(len(marks), 1))
     one, other = one[owner[one] != owner[other]], other[owner[one] != owner[other]]
     turn = _BETWEEN[marks["turn"][one], marks["turn"][other]]
     row = np.where(turn & 2, SIDE - 1 - marks["row"][other], marks["row"][other]).astype(int)
     column = np.where(turn & 1, SIDE - 1 - marks["column"][other], marks["column"][other]).astype(int)
     row, column = np.where(turn & 4, (column, row), (row, column))
     shifts = [(marks[axis][one] - at + SIDE + 4) // 8 for axis, at in (("row", row), ("column", column))]
+    return np.ravel_multi_index((owner[one], owner[other], turn, *shifts), shape)
+
+
+def candidates(per_image: list[np.ndarray]) -> np.ndarray:
+    """(P, 3) rows of two pictures and the turn that lays the second on the first, most promising first."""
+    marks = np.concatenate(per_image)
+    owner = np.repeat(np.arange(len(per_image)), [len(part) for part in per_image])
     shape = (len(per_image), len(per_image), 8, SIDE // 4 + 1, SIDE // 4 + 1)
-    poses, votes = np.unique(np.ravel_multi_index((owner[one], owner[other], turn, *shifts), shape), return_counts=True)
-    poses = poses[votes >= _MIN_VOTES][np.argsort(-votes[votes >= _MIN_VOTES], kind="stable")]
+    # There are a thousand pairs for each picture, so they are worked on in pieces.
+    poses = _alike(marks["code"].copy())
+    poses = np.concatenate(
+        [_poses(marks, owner, part, shape) for part in np.array_split(poses, len(poses) // _PIECE + 1)]
+    )
+    poses.sort()
+    poses, votes = np.unique(poses[1:][poses[1:] == poses[:-1]], return_counts=True)  # one vote is no agreement
+    poses = poses[np.argsort(-votes, kind="stable")]
+
     partners = np.zeros(len(per_image), int)
     chosen: dict[tuple[int, int, int], None] = {}
     for a, b, t in np.column_stack(np.unravel_index(poses, shape)[:3]).tolist():

@@ -1,12 +1,11 @@
 """VMamba's visual state-space block: a selective scan along rows and columns, both ways."""
 
 import math
-from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.utils.checkpoint import checkpoint
 
 from seatrial.models.changes.change import STAGES, Change, replace_units
 from seatrial.models.changes.parts import (
@@ -38,21 +37,46 @@ def _segment(
 ) -> tuple[Tensor, Tensor]:
     keep, push = (step[..., None] * rate).exp(), (step * x)[..., None] * write[..., None, :]
     states = scan(keep, torch.cat([torch.addcmul(push[:1], keep[:1], state), push[1:]]))
-    return (states * read[..., None, :]).sum(-1), states[-1].clone()
+    return (states * read[..., None, :]).sum(-1), states[-1]
+
+
+class _Segmented(torch.autograd.Function):
+    """The states of a whole map would fill a GPU, so each segment's are worked out again in the backward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, rate: Tensor, *series: Tensor) -> Tensor:
+        output = torch.empty_like(series[1])
+        ctx.length = 1 << (_SEGMENT_VALUES[rate.device.type] // (output[0].numel() * _STATES)).bit_length()
+        segments = list(zip(*(part.split(ctx.length) for part in (output, *series)), strict=True))
+        starts = output.new_zeros(len(segments) + 1, *output.shape[1:], _STATES)
+        for number, (own, *parts) in enumerate(segments):
+            own[:], starts[number + 1] = _segment(starts[number], rate, *parts)
+        ctx.save_for_backward(starts, rate, *series)
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, *flows: Tensor) -> tuple[Tensor, ...]:
+        starts, rate, *series = ctx.saved_tensors
+        of_state, of_rate, of_series = (
+            torch.zeros_like(starts[0]),
+            torch.zeros_like(rate),
+            list(map(torch.empty_like, series)),
+        )
+        for number in reversed(range(len(starts) - 1)):
+            span = slice(number * ctx.length, (number + 1) * ctx.length)
+            inputs = [part.detach().requires_grad_() for part in (starts[number], rate, *(own[span] for own in series))]
+            with torch.enable_grad():
+                of_state, more, *parts = torch.autograd.grad(_segment(*inputs), inputs, (flows[0][span], of_state))
+            of_rate += more
+            torch._foreach_copy_([own[span] for own in of_series], parts)
+        return of_rate, *of_series
 
 
 def selective_scan(rate: Tensor, step: Tensor, x: Tensor, write: Tensor, read: Tensor) -> Tensor:
-    """`step` and `x` are (positions, ..., width), `write` and `read` (positions, ..., states).
-
-    The states of a whole map would fill a GPU, so each segment's are worked out again in the backward pass.
-    """
-    state = x.new_zeros(*x.shape[1:], _STATES)
-    length, outputs = 1 << (_SEGMENT_VALUES[x.device.type] // state.numel()).bit_length(), []
-    run = partial(checkpoint, _segment, use_reentrant=False, preserve_rng_state=False) if x.requires_grad else _segment
-    for parts in zip(*(part.split(length) for part in (step, x, write, read)), strict=True):
-        output, state = run(state, rate, *parts)
-        outputs.append(output)
-    return torch.cat(outputs)
+    """`step` and `x` are (positions, ..., width), `write` and `read` (positions, ..., states)."""
+    if torch.compiler.is_exporting():
+        return _segment(x.new_zeros(()), rate, step, x, write, read)[0]
+    return _Segmented.apply(rate, step, x, write, read)
 
 
 class Scan2d(nn.Module):
