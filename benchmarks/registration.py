@@ -3,8 +3,9 @@
     python benchmarks/registration.py [--scenes 30]
 
 Scenes are five seconds of 720p. Every other one has a coast, and every third loses its horizon and sky in fog for
-a second. The error is the root mean square in roll. A method that cannot know the level (features, the gyro, ORB
-and ECC) is forgiven its mean error in each scene. The gyro alone is given the true clock offset.
+a second. The error is the root mean square in roll. Where a method has no true level (ORB, ECC, features, the gyro, and
+others that say so) it is forgiven its mean error in that scene.
+The gyro alone is given the true clock offset.
 """
 
 import argparse
@@ -73,7 +74,7 @@ def scene(work, number):
 
 
 def main(work, scenes):
-    errors, seconds, offsets, drifts = {}, {}, [], []
+    errors, seconds, levelled, offsets, drifts = {}, {}, {}, [], []
     with ProcessPoolExecutor(cores()) as pool:
         drawn = list(pool.map(partial(scene, work), range(scenes)))
     for folder, truth in drawn:
@@ -84,18 +85,20 @@ def main(work, scenes):
             return np.array([frame.roll_degrees for frame in results[-1].frames], float)
 
         methods = {
-            "OpenCV ORB": (lambda video=video: chained(orb_turn, video), False),
-            "OpenCV ECC": (lambda video=video: chained(ecc_turn, video), False),
-            "Gyro": (lambda folder=folder, truth=truth: gyro_alone(folder, truth), False),
-            "Features": (lambda: rolls(sources=["features"]), False),
-            "Horizon": (lambda: rolls(sources=["horizon"]), True),
-            "Horizon and features": (rolls, True),
-            "All three": (lambda folder=folder: rolls(log=folder / "gyro.csv"), True),
+            "OpenCV ORB": partial(chained, orb_turn, video),
+            "OpenCV ECC": partial(chained, ecc_turn, video),
+            "Gyro": partial(gyro_alone, folder, truth),
+            "Features": partial(rolls, sources=["features"]),
+            "Horizon": partial(rolls, sources=["horizon"]),
+            "Horizon and features": rolls,
+            "All three": partial(rolls, log=folder / "gyro.csv"),
         }
-        for name, (method, knows_level) in methods.items():
-            started = time.perf_counter()
+        for name, method in methods.items():
+            started, calls = time.perf_counter(), len(results)
             error = method() - np.degrees(truth.angles[:, 0])
             seconds.setdefault(name, []).append(time.perf_counter() - started)
+            knows_level = len(results) > calls and results[-1].level
+            levelled[name] = levelled.get(name, 0) + knows_level
             errors.setdefault(name, []).extend(
                 error if knows_level or np.isnan(error).all() else error - np.nanmean(error)
             )
@@ -107,10 +110,12 @@ def main(work, scenes):
         }.items():
             seatrial.track(folder / "det.txt", video, work / name / f"{folder.name}.txt", **options)
 
-    print("| Method | Roll error, degrees | Frames with an answer | Frames a second |\n|---|--:|--:|--:|")
+    print("| Method | Roll error, degrees | Frames with an answer | Scenes with a true level | Frames a second |")
+    print("|---|--:|--:|--:|--:|")
     for name, own in errors.items():
         speed = "" if name == "Gyro" else f"{FRAMES / np.median(seconds[name]):.0f}"
-        print(f"| {name} | {np.sqrt(np.nanmean(np.square(own))):.3f} | {np.isfinite(own).mean():.0%} | {speed} |")
+        error = np.sqrt(np.nanmean(np.square(own)))
+        print(f"| {name} | {error:.3f} | {np.isfinite(own).mean():.0%} | {levelled[name]} | {speed} |")
     print(
         f"\nLargest errors: clock offset {1000 * np.abs(offsets).max():.1f} ms, "
         f"roll drift {np.abs(drifts).max():.3f} degrees a second.\n"
