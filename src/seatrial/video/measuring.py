@@ -15,6 +15,7 @@ from seatrial.video.features import StillPoints
 from seatrial.video.horizon import Horizon, find_horizon
 
 _WORKING_SIDE, _LEAST_SIDE = 640, 64
+_AROUND, _STEADY_SHARE = 0.5, 0.4
 
 
 class Reading(NamedTuple):
@@ -34,6 +35,14 @@ class Measured(NamedTuple):
     horizon: Reading
     turns: Reading
     """Between each frame and the next."""
+
+
+def _without_flickers(horizon: Reading, seconds: np.ndarray) -> Reading:
+    """A ridge or a deck may pass for the horizon now and then, but seldom for long."""
+    found = np.append(0, np.cumsum(np.isfinite(horizon.variances[:, 0])))
+    first, last = np.searchsorted(seconds, [seconds - _AROUND, seconds + _AROUND])
+    steady = found[last] - found[first] >= _STEADY_SHARE * (last - first)
+    return Reading(horizon.values, np.where(steady[:, None], horizon.variances, np.inf))
 
 
 def measure(frames: Iterable[tuple[Shot, np.ndarray]], fov: float, sources: Collection[str]) -> Measured:
@@ -58,6 +67,5 @@ def measure(frames: Iterable[tuple[Shot, np.ndarray]], fov: float, sources: Coll
             row[2:] = turn
         table.extend([shot.seconds, *row.flat])
     seconds, *columns = np.split(np.frombuffer(table).reshape(-1, 13), [1, 4, 7, 10], 1)
-    return Measured(
-        Camera(shot.size, fov), seconds[:, 0], Reading(*columns[:2]), Reading(columns[2][1:], columns[3][1:])
-    )
+    levels, turns = _without_flickers(Reading(*columns[:2]), seconds[:, 0]), Reading(columns[2][1:], columns[3][1:])
+    return Measured(Camera(shot.size, fov), seconds[:, 0], levels, turns)
