@@ -29,6 +29,19 @@ def survey(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def learned(survey, tmp_path_factory):
+    """The folder and result of a run that finds things. The scores of a shorter one tie to within rounding."""
+    pytest.importorskip("torch")
+    import seatrial
+
+    folder = tmp_path_factory.mktemp("learned")
+    easy = {"epochs": 45, "batch": 8, "nominal_batch": 8, "mosaic": 0, "scale": 0.1, "saturation": 0, "size": 96}
+    return folder, seatrial.train(
+        survey, "yolov8n", folder, device="cpu", frangi="global", merge={"thing": ["mine", "tyre"]}, **easy
+    )
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Run the command in this process. Returns its exit code, standard output and standard error."""

@@ -4,6 +4,7 @@ pytest.importorskip("torch")
 pytest.importorskip("onnxscript")
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -13,24 +14,33 @@ from making import write
 import seatrial
 from seatrial import InputError
 
+SCORE_WEIGHT = 200
+"""So that a score's 0.0001 counts as 0.02 px."""
 
-def test_an_exported_model_finds_the_same_boxes_without_torch(survey, tmp_path, cli):
-    seatrial.train(survey, "yolov8n", tmp_path / "run", epochs=12, size=64, nominal_batch=16, frangi="global")
-    assert cli("export", tmp_path / "run")[0] == 0
-    exported, image = tmp_path / "run/weights.onnx", survey / "line000_000.jpg"
+
+def rows_of(path):
+    found = seatrial.load_predictions(path).detections
+    return np.column_stack([found.image, found.xywh, found.score * SCORE_WEIGHT])
+
+
+def test_an_exported_model_finds_the_same_boxes_without_torch(survey, learned, tmp_path, cli):
+    run = shutil.copytree(learned[0], tmp_path / "run")
+    assert cli("export", run)[0] == 0
+    exported = run / "weights.onnx"
     assert b"site-packages" not in exported.read_bytes()
-    expected = seatrial.load_model(tmp_path / "run", precision="float32", flip=True).detect(image, 0.001)
     program = "import sys; from seatrial.cli import app; app(standalone_mode=False); assert 'torch' not in sys.modules"
     subprocess.run(
-        [sys.executable, "-c", program, "predict", exported, image, "--flip", "--out", tmp_path / "a.json"], check=True
+        [sys.executable, "-c", program, "predict", exported, survey, "--flip", "--out", tmp_path / "a.json"], check=True
     )
-    found = seatrial.load_predictions(tmp_path / "a.json").detections
-    assert len(expected) > 3
-    np.testing.assert_allclose(found.xywh[:3], expected.xywh[:3], atol=0.02)
-    np.testing.assert_allclose(found.score[:3], expected.score[:3], atol=1e-4)
-    assert seatrial.profile(exported, onnx_threads=1).parameters == 3_011_238
-    with pytest.raises(InputError, match="long side of 64"):
-        seatrial.export(tmp_path / "run", shape=(128, 64))
+    seatrial.predict(run, survey, tmp_path / "b.json", flip=True, precision="float32")
+    found, expected = (rows_of(tmp_path / name) for name in ("a.json", "b.json"))
+    for mine, theirs in ((found, expected), (expected, found)):
+        gaps = np.abs(mine[mine[:, -1] > 0.1 * SCORE_WEIGHT, None] - theirs).max(2).min(1)
+        assert len(gaps) > 20
+        assert np.quantile(gaps, 0.95) < 0.02  # rounding may tip a rare box over a limit of suppression
+    assert seatrial.profile(exported, onnx_threads=1).parameters == 3_011_043
+    with pytest.raises(InputError, match="long side of 96"):
+        seatrial.export(run, shape=(128, 64))
     with pytest.raises(InputError, match="not a file that `seatrial export` wrote"):
         seatrial.load_model(write(tmp_path / "other.onnx", "nonsense"))
 

@@ -74,12 +74,11 @@ def test_a_loss_that_diverges_is_a_clear_error(survey, tmp_path):
         weights(survey, tmp_path, learning_rate=1e30, optimizer="sgd")
 
 
-def test_it_learns_and_its_predictions_score_as_it_says(survey, tmp_path):
-    easy = {"epochs": 45, "nominal_batch": 8, "mosaic": 0, "scale": 0.1, "saturation": 0, "size": 96}
-    result = seatrial.train(survey, "yolov8n", tmp_path / "run", **(QUICK | easy), merge={"thing": ["mine", "tyre"]})
-    history = json.loads((tmp_path / "run/run.json").read_text())["outcome"]["history"]
+def test_it_learns_and_its_predictions_score_as_it_says(survey, learned, tmp_path):
+    run, result = learned
+    history = json.loads((run / "run.json").read_text())["outcome"]["history"]
     assert result.validation.map == pytest.approx(history[result.best_epoch - 1]["validation"]["map"], abs=0.03)
-    seatrial.predict(tmp_path / "run", survey, tmp_path / "all.json")
+    seatrial.predict(run, survey, tmp_path / "all.json")
     assert seatrial.score(survey, tmp_path / "all.json", merge={"thing": ["mine", "tyre"]}).map50 > 0.3
     with pytest.raises(InputError, match="class 'thing' is not in"):
         seatrial.score(survey, tmp_path / "all.json")
