@@ -1,6 +1,6 @@
 """Register synthetic sea scenes of known motion with each source and their fusion, beside OpenCV's ORB and ECC.
 
-    python benchmarks/registration.py [--scenes 30]
+    python benchmarks/registration.py [--scenes 30] [--seed 2000]
 
 Scenes are five seconds of 720p. Every other one has a coast, and every third loses its horizon and sky in fog for
 a second. The error is the root mean square in roll. Where a method has no true level (ORB, ECC, features, the gyro, and
@@ -68,15 +68,15 @@ def gyro_alone(folder, truth):
     return np.degrees(fuse(blind, logged).angles[:, 0])
 
 
-def scene(work, number):
+def scene(work, seed, number):
     folder, fog = work / "truth" / f"scene{number}", range(60, 90) if number % 3 == 2 else ()
-    return folder, draw_scene(folder, 100 + number, FRAMES, coast=number % 2 == 0, fog=fog)
+    return folder, draw_scene(folder, seed + number, FRAMES, coast=number % 2 == 0, fog=fog)
 
 
-def main(work, scenes):
+def main(work, scenes, seed):
     errors, seconds, levelled, offsets, drifts = {}, {}, {}, [], []
     with ProcessPoolExecutor(cores()) as pool:
-        drawn = list(pool.map(partial(scene, work), range(scenes)))
+        drawn = list(pool.map(partial(scene, work, seed), range(scenes)))
     for folder, truth in drawn:
         video, results = folder / "sea.mp4", []
 
@@ -128,6 +128,7 @@ def main(work, scenes):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--scenes", type=int, default=30)
+    parser.add_argument("--seed", type=int, default=2000, help="of the first scene")
     logging.disable()
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), parser.parse_args().scenes)
+        main(Path(scratch), **vars(parser.parse_args()))

@@ -184,3 +184,21 @@ def test_neither_a_wave_crest_nor_a_black_bar_is_a_horizon(tmp_path):
     for shot in read_video(tmp_path / "sea.mp4"):
         barred = np.pad(shot.grey((480, 270)), [(45, 45), (0, 0)])
         assert find_horizon(barred, Camera((480, 360), 1.0)) is None
+
+
+@pytest.mark.parametrize("seed", [110, 306, 312, 329])
+def test_a_waterline_is_found_under_a_coast_and_the_confidence_allows_for_its_error(tmp_path, seed):
+    truth = draw_scene(tmp_path, seed, frames=12, fps=6, size=(640, 360))
+    result, error = errors((tmp_path, truth), log=tmp_path / "gyro.csv")
+    assert (result.level, error.max() < 0.1) == (True, True)
+    spread = 0.25 * np.sqrt(1 / np.array([frame.confidence for frame in result.frames]) - 1)
+    assert (error[:, 0] < 3 * spread).all()
+
+
+def test_a_deck_in_line_with_a_hill_is_no_horizon():
+    grey = np.full((360, 640), 200, np.uint8)
+    grey[170:] = 110  # the sea
+    grey[160:180, :300] = grey[160:170, 400:] = 110
+    found = find_horizon(cv2.GaussianBlur(grey, (3, 3), 0), Camera((640, 360), 1.0))
+    grey[160:170, 300:400] = 110
+    assert (found, find_horizon(cv2.GaussianBlur(grey, (3, 3), 0), Camera((640, 360), 1.0)) is None) == (None, False)

@@ -111,6 +111,9 @@ def fuse(measured: Measured, logged: Logged | None = None) -> Fused:
                     solutions[frames:, 0].mean(),
                 )
                 spread[:, axis] += np.inf if floating and run.stop - run.start == 1 else 0
+    if seen:  # the same shore misleads every frame alike, so their number does not help
+        errors = levels.variances[np.isfinite(levels.variances[:, 0]), :2] ** 0.5
+        spread[:, :2] = np.maximum(spread[:, :2], np.median(errors, 0))
     for name, (_, own) in kinds.items():
         say = np.isfinite(own.variances[:, 0]) & (trust[0][name] > 0.2)
         say = say if name == "level" else np.append(say, False) | np.append(False, say)

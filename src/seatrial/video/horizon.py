@@ -1,4 +1,8 @@
-"""The horizon, or a far shore's waterline: the one long edge that is straight to within a pixel."""
+"""The horizon, or a far shore's waterline: the straight edge with calm water below it and no sky.
+
+A ridge has more contrast than the waterline under it, so an edge is judged by how far it stands out from what lies
+just below, not by its strength. The search narrows from the whole picture to a band, and then to points.
+"""
 
 from typing import NamedTuple
 
@@ -8,14 +12,18 @@ from numba import njit
 
 from seatrial.video.camera import Camera
 
-_COARSE = 4
+_COARSE, _CANDIDATES = 4, 4
 _SLOPES = np.tan(np.radians(np.arange(-35, 35.1, 0.7)))
-_CANDIDATES = 3
-_STRIPS, _REACH, _PEAKS = 32, 22, 3
-_ON_THE_LINE, _LEAST_SUPPORT, _LEAST_STEP = 0.5, 15, 1.0
-_STANDING_OUT, _BLACK = 3.5, 20
+_STRIPS, _BLOCKS = 32, 4
+_GAP, _DEPTH, _NOISE = 2, 4, 1.0
+"""An edge is set against so many rows, so far off it, and against so many grey levels at the least."""
+_PLAIN, _STANDING_OUT, _LEAST_EVIDENCE = 6.0, 1.8, 0.35
+_ON_THE_LINE, _LEAST_SPAN = 0.0011, 0.4
+"""Shares of the picture's width."""
+_LEAST_POINTS, _LEAST_SHARE = 8, 0.6
+_SKY_REACH, _BLACK, _LEAST_ROWS = 12, 20, 44
 _FLOOR = 0.1
-"""Pixels of error that averaging does not remove."""
+"""Pixels of error that averaging along the line does not remove."""
 
 
 class Horizon(NamedTuple):
@@ -23,96 +31,124 @@ class Horizon(NamedTuple):
     variances: np.ndarray
 
 
-def _steps(grey: np.ndarray, rows: int) -> np.ndarray:
-    """The mean of so many rows below each pixel, less that of those above."""
-    kernel = np.sign(np.arange(-rows, rows + 1, dtype=np.float32))[:, None] / rows
-    return cv2.filter2D(grey, cv2.CV_32F, kernel, borderType=cv2.BORDER_REPLICATE)
+class _Line(NamedTuple):
+    slope: float
+    height: float  # at the middle column
+
+
+def _calm(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How strong the edges are a little above each place, and a little below."""
+    below = (np.arange(1 - _GAP - _DEPTH, _GAP + _DEPTH) >= _GAP).astype(np.float32)[:, None] / _DEPTH
+    return cv2.filter2D(edges, -1, below[::-1].copy()) + _NOISE, cv2.filter2D(edges, -1, below) + _NOISE
+
+
+def _evidence(edges: np.ndarray, share_above: float) -> np.ndarray:
+    """Up to 1 for a plain edge. It is capped, so that a long faint edge beats a short strong one."""
+    above, below = ((np.log((edges + _NOISE) / calm) / np.log(_PLAIN).item()).clip(-0.3, 1) for calm in _calm(edges))
+    return share_above * above + (1 - share_above) * below
 
 
 @njit(cache=True, nogil=True)
-def _line_sums(edges: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+def _line_sums(values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """(slopes, heights at the middle column), from (columns, rows) values."""
-    columns, rows = edges.shape
+    columns, rows = values.shape
     sums = np.zeros((len(slopes), rows), np.float32)
     for line, slope in enumerate(slopes):
         for column in range(columns):
             drop = round(slope * (column - (columns - 1) / 2))
             first, last = max(-drop, 0), min(rows - drop, rows)
             if first < last:
-                sums[line, first:last] += edges[column, first + drop : last + drop]
+                sums[line, first:last] += values[column, first + drop : last + drop]
     return sums
 
 
-def _candidates(grey: np.ndarray) -> list[tuple[float, float]]:
-    """Slopes and middle heights of the lines along which the brightness steps most, against the steps nearby."""
+def _candidates(grey: np.ndarray) -> list[_Line]:
+    """Lines near which the horizon may lie. At this scale they are often ridges."""
     small = cv2.resize(grey, None, fx=1 / _COARSE, fy=1 / _COARSE, interpolation=cv2.INTER_AREA)
-    steps = np.abs(cv2.blur(_steps(small, 2), (3, 1)))
-    sums, found = _line_sums(np.ascontiguousarray((steps / (cv2.blur(steps, (5, 13)) + 1)).T), _SLOPES), []
+    edges = np.abs(cv2.blur(cv2.Sobel(small, cv2.CV_32F, 0, 1, ksize=1), (3, 1)))
+    sums, found = _line_sums(_evidence(edges, 0.5).T.copy(), _SLOPES), []
     for _ in range(_CANDIDATES):
         line, row = np.unravel_index(sums.argmax(), sums.shape)
-        found.append((_SLOPES[line], (row + 0.5) * _COARSE - 0.5))
-        sums[max(line - 4, 0) : line + 5, max(row - 2, 0) : row + 3] = 0
+        found.append(_Line(_SLOPES[line], (row + 0.5) * _COARSE - 0.5))
+        sums[max(line - 4, 0) : line + 5, max(row - 3, 0) : row + 4] = -np.inf
     return found
 
 
-def _steps_along(grey: np.ndarray, slope: float, height: float) -> np.ndarray:
-    """(2 x reach + 1, strips) steps in brightness above, on and below a line."""
-    columns = grey.shape[1]
-    shear = np.array([[1, 0, 0], [slope, 1, height - _REACH - slope * (columns - 1) / 2]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    band = cv2.warpAffine(grey, shear, (columns, 2 * _REACH + 1), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return _steps(cv2.resize(band.astype(np.float32), (_STRIPS, len(band)), interpolation=cv2.INTER_AREA), 2)
+class _Band(NamedTuple):
+    """(rows, strips) around a line."""
+
+    brightness: np.ndarray
+    steps: np.ndarray
+    edges: np.ndarray
+    """The steps of narrow blocks, in which texture counts too."""
 
 
-def _is_no_wave(grey: np.ndarray, slope: float, height: float) -> bool:
-    """A crest can be straight too, but it has steps like its own on both sides."""
-    steps = _steps_along(grey, slope, height)
-    calm = min(np.abs(steps[_REACH + side * np.arange(3, 9)]).mean() for side in (-1, 1))
-    return max((way * steps[_REACH] > _STANDING_OUT * calm).sum() for way in (-1, 1)) >= _LEAST_SUPPORT - 3
+def _band(grey: np.ndarray, line: _Line, up: int, down: int) -> _Band:
+    columns, rows = grey.shape[1], up + down + 3
+    shear = np.array([[1, 0, 0], [line.slope, 1, line.height - up - 1 - line.slope * (columns - 1) / 2]])
+    flags, mean = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, np.full(_BLOCKS, 1 / _BLOCKS, np.float32)
+    band = cv2.warpAffine(grey, shear, (columns, rows), flags=flags, borderMode=cv2.BORDER_REFLECT).astype(np.float32)
+    blocks = cv2.resize(band, (_STRIPS * _BLOCKS, rows), interpolation=cv2.INTER_AREA).reshape(rows, _STRIPS, _BLOCKS)
+    steps = blocks[2:] - blocks[:-2]
+    return _Band(blocks[1:-1] @ mean, np.abs(steps @ mean), np.abs(steps) @ mean)
 
 
-def _edge_points(grey: np.ndarray, slope: float, height: float) -> np.ndarray:
-    """(strips, peaks, 2) from the middle column, and down: the strongest steps near the line, or NaN."""
-    (rows, columns), steps = grey.shape, np.abs(_steps_along(grey, slope, height))
-    above, at, below = steps[:-2], steps[1:-1], steps[2:]
-    across = ((np.arange(_STRIPS) + 0.5) / _STRIPS - 0.5) * columns
-    down = np.arange(1 - _REACH, _REACH)[:, None] + (below - above) / (4 * at - 2 * above - 2 * below).clip(1e-6)
-    down += height + slope * across
-    down[(at <= _LEAST_STEP) | (at < above) | (at <= below) | (down < 3) | (down > rows - 4)] = np.nan
-    strongest = np.take_along_axis(down, np.argsort(-at * np.isfinite(down), 0)[:_PEAKS], 0)
-    return np.ascontiguousarray(np.stack(np.broadcast_arrays(across[:, None], strongest.T), -1))
+def _best_near(grey: np.ndarray, line: _Line, up: int, down: int, tilts: np.ndarray) -> tuple[float, _Line]:
+    """The mean evidence of the best line in this band, and that line. `tilts` are pixels across the picture."""
+    margin = _GAP + _DEPTH
+    evidence = _evidence(_band(grey, line, up + margin, down + margin).edges, 0.2)
+    sums = _line_sums(evidence.T.copy(), tilts / _STRIPS)[:, margin:-margin]
+    tilt, row = np.unravel_index(sums.argmax(), sums.shape)
+    return sums[tilt, row] / _STRIPS, _Line(line.slope + tilts[tilt] / grey.shape[1], line.height + row - up)
 
 
-@njit(cache=True, nogil=True)
-def _straight(points: np.ndarray) -> np.ndarray:
-    """(N, 2): the points on the line, through two of them, that has the most. Those of a strip are too far apart."""
-    flat, best, chosen = points.reshape(-1, 2), 0.0, (np.nan, np.nan)
-    for first in range(len(flat) // 2):
-        for second in range(first + len(flat) // 3, len(flat)):
-            slope = (flat[second, 1] - flat[first, 1]) / (flat[second, 0] - flat[first, 0])
-            height, merit = flat[first, 1] - slope * flat[first, 0], 0.0
-            for point in range(len(flat)):
-                gain = _ON_THE_LINE**2 - (height + slope * flat[point, 0] - flat[point, 1]) ** 2
-                merit += gain if gain > 0 else 0
-            if merit > best:
-                best, chosen = merit, (slope, height)
-    return flat[np.abs(chosen[1] + chosen[0] * flat[:, 0] - flat[:, 1]) < _ON_THE_LINE]
+def _edge_points(grey: np.ndarray, line: _Line) -> np.ndarray:
+    """(N, 3) for each strip with a step within two pixels of the line: across from the middle, down, and a weight."""
+    reach, strips = _GAP + _DEPTH + 3, np.arange(_STRIPS)
+    _, steps, edges = _band(grey, line, reach, reach)
+    rows = reach - 2 + steps[reach - 2 : reach + 3].argmax(0)
+    above, at, below = (steps[rows + shift, strips] for shift in (-1, 0, 1))
+    across, contrast = ((strips + 0.5) / _STRIPS - 0.5) * grey.shape[1], at / np.minimum(*_calm(edges))[rows, strips]
+    down = (
+        line.height + line.slope * across + rows - reach + (below - above) / (4 * at - 2 * above - 2 * below).clip(1e-6)
+    )
+    kept = (at >= above) & (at > below) & (contrast > _STANDING_OUT)
+    return np.column_stack([across[kept], down[kept], np.log(contrast[kept]).clip(max=2.5)])
+
+
+def _straight(points: np.ndarray, tolerance: float) -> np.ndarray:
+    """The points on the line, through two of them, that bears the most weight."""
+    (across, down, weights), (first, second) = points.T, np.triu_indices(len(points), 1)
+    slopes = (down[second] - down[first]) / (across[second] - across[first])
+    misses = np.abs(down[first, None] + slopes[:, None] * (across - across[first, None]) - down) / tolerance
+    return points[misses[((1 - misses**2).clip(0) @ weights).argmax()] < 1]
+
+
+def _crosses_sky(grey: np.ndarray, line: _Line) -> bool:
+    """Whether the skyline dips below it anywhere, as it does between a deck and a hill that happen to line up."""
+    (brightness, _, edges), on = _band(grey, line, _SKY_REACH, _SKY_REACH), _SKY_REACH
+    along = edges[on - 1 : on + 2].max(0)
+    strong = np.quantile(along, 0.75)
+    like_sky = np.abs(brightness[on] - np.median(brightness[on - 3, along >= strong])) < strong / 4
+    return bool((like_sky & (edges[: on + 2].max(0) < strong / 4) & (edges[on + 2 :].max(0) > strong / 2)).any())
 
 
 def find_horizon(grey: np.ndarray, camera: Camera) -> Horizon | None:
     lit = np.flatnonzero(grey.max(1) > _BLACK)  # the edge of a black bar is the straightest line of all
-    if len(lit) < 2 * _REACH:
+    if len(lit) < _LEAST_ROWS:
         return None
-    grey, top = grey[lit[0] : lit[-1] + 1], lit[0]
-    points = max((_straight(_edge_points(grey, *line)) for line in _candidates(grey)), key=len)
-    if len(points) > _LEAST_SUPPORT // 2:  # a second look, now straight along the line, has sharper edges
-        points = max(_straight(_edge_points(grey, *np.polyfit(points[:, 0], points[:, 1], 1))), points, key=len)
-    if len(points) < _LEAST_SUPPORT:
+    grey, top, width = grey[lit[0] : lit[-1] + 1], lit[0], grey.shape[1]
+    _, line = max(_best_near(grey, line, 16, 44, np.arange(-64.0, 65)) for line in _candidates(grey))
+    evidence, line = _best_near(grey, line, 2, 2, np.arange(-4, 4.1, 0.5))  # straight along it, edges are sharper
+    if evidence < _LEAST_EVIDENCE or len(points := _edge_points(grey, line)) < _LEAST_POINTS:
         return None
-    (slope, height), covariance = np.polyfit(points[:, 0], points[:, 1], 1, cov=True)
-    if not _is_no_wave(grey, slope, height):
+    across, down, weights = _straight(points, _ON_THE_LINE * width).T
+    if len(across) < max(_LEAST_POINTS, _LEAST_SHARE * len(points)) or np.ptp(across) < _LEAST_SPAN * width:
+        return None
+    (slope, height), covariance = np.polyfit(across, down, 1, w=weights**2, cov=True)
+    if _crosses_sky(grey, _Line(slope, height)):
         return None
     roll = -np.arctan(slope)
     pitch = np.arctan((top + height - camera.matrix[1, 0]) * np.cos(roll) / camera.focal)
-    variances = (np.diag(covariance) + np.square([2 * _FLOOR / np.ptp(points[:, 0]), _FLOOR])) / [1, camera.focal**2]
+    variances = (np.diag(covariance) + np.square([2 * _FLOOR / np.ptp(across), _FLOOR])) / [1, camera.focal**2]
     return Horizon(np.array([roll, pitch]), variances)

@@ -40,7 +40,8 @@ class Measured(NamedTuple):
 def _without_flickers(horizon: Reading, seconds: np.ndarray) -> Reading:
     """A ridge or a deck may pass for the horizon now and then, but seldom for long."""
     found = np.append(0, np.cumsum(np.isfinite(horizon.variances[:, 0])))
-    first, last = np.searchsorted(seconds, [seconds - _AROUND, seconds + _AROUND])
+    middles = seconds.clip(_AROUND, seconds[-1] - _AROUND + 1e-6)  # the ends of the video need a whole second too
+    first, last = np.searchsorted(seconds, [middles - _AROUND, middles + _AROUND])
     steady = found[last] - found[first] >= _STEADY_SHARE * (last - first)
     return Reading(horizon.values, np.where(steady[:, None], horizon.variances, np.inf))
 
