@@ -20,7 +20,6 @@ import seatrial
 from seatrial.data.dataset import Boxes, Images
 from seatrial.data.synthetic import draw_survey
 from seatrial.training.material import Material
-from seatrial.training.optimiser import Optimiser
 from seatrial.training.recipe import Machine
 from seatrial.training.setup import setup_of
 from seatrial.training.step import Step
@@ -48,7 +47,7 @@ def fit(dataset, name, steps):
     with tuned(material.device):
         torch.manual_seed(0)
         model, schedule = material.new_model(), material.schedule
-        optimiser = Optimiser(model, schedule.optimizer, schedule.weight_decay, setup.recipe.backbone_rate)
+        optimiser = material.new_optimiser(model)
         step = Step(model, optimiser, material, compiled=False)
         for number in range(steps):
             epoch = number * BATCH // FRAMES

@@ -10,6 +10,8 @@ from seatrial.data.columns import rows_by
 from seatrial.data.dataset import SIZES, Dataset, Defect
 from seatrial.records import Record
 
+_LOPSIDED = 10
+
 
 class Audit(Record):
     images: int
@@ -37,6 +39,10 @@ class Audit(Record):
     group_sources: list[str]
     groups_across_splits: int
     notes: list[str]
+
+    @property
+    def lopsided(self) -> bool:
+        return (self.imbalance_ratio or 0) >= _LOPSIDED
 
 
 def examine(dataset: Dataset, groups: Groups, unreadable: list[Defect], size: int, notes: list[str]) -> Audit:

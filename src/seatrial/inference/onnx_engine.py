@@ -43,7 +43,7 @@ class OnnxEngine:
         return Proposals(*passing(boxes, scores, (scores > floor).nonzero()))
 
 
-def open_onnx(path: Path, threads: int | None) -> tuple[OnnxEngine, Card]:
+def open_onnx(path: Path, threads: int | None = None) -> tuple[OnnxEngine, Card]:
     content = read_bytes(path)
     try:
         engine = OnnxEngine(content, threads)

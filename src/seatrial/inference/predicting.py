@@ -60,14 +60,12 @@ class Model:
         write_coco_results(out, found, references, self.categories)
 
 
-def open_model(
-    path: Path, device: str | None = None, precision: str = "auto", code: Path | None = None, threads: int | None = None
-) -> Model:
+def open_model(path: Path, device: str | None = None, precision: str = "auto", code: Path | None = None) -> Model:
     if path.suffix.lower() == ".onnx":
         require("onnx")
         from seatrial.inference.onnx_engine import open_onnx
 
-        return Model(*open_onnx(path, threads))
+        return Model(*open_onnx(path))
     require("train")
     from seatrial.inference.torch_engine import open_torch
 

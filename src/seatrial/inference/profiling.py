@@ -13,11 +13,10 @@ from torch.utils._pytree import tree_leaves
 
 from seatrial.inference.costs import Cost, latency_of
 from seatrial.inference.predicting import Model
-from seatrial.inference.torch_engine import TorchEngine
-from seatrial.models.allocator import keep_some_memory
+from seatrial.inference.torch_engine import deployed
 from seatrial.models.catalog import build, config_for
 from seatrial.models.detector import Detector
-from seatrial.models.devices import describe, in_bfloat16
+from seatrial.models.devices import describe
 from seatrial.store.runs import Card
 
 
@@ -59,7 +58,7 @@ class _LiveBytes(TorchDispatchMode):
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = operation(*args, **(kwargs or {}))
         for tensor in tree_leaves(result):
-            if isinstance(tensor, Tensor) and not tensor.is_mkldnn:
+            if isinstance(tensor, Tensor):
                 storage = tensor.untyped_storage()
                 if storage.data_ptr() not in self.live:
                     self.live[storage.data_ptr()] = storage.nbytes()
@@ -70,12 +69,9 @@ class _LiveBytes(TorchDispatchMode):
 
 def cost_of(detector: Detector, card: Card, picture: np.ndarray, precision: str, seconds: float) -> Cost:
     """Of a detector as it was trained, on its device. It is timed as `predict` runs it."""
-    device, folded = next(detector.parameters()).device, copy.deepcopy(detector).eval()
-    folded.fold()
-    keep_some_memory()
-    bfloat16 = in_bfloat16(precision, device)
-    model = Model(TorchEngine(folded, card.size, bfloat16), card)
-    where = f"{describe(device)}, {'bfloat16' if bfloat16 else 'float32'}"
+    folded = copy.deepcopy(detector).eval()
+    engine = deployed(folded, card.size, precision)
+    model, where = Model(engine, card), f"{describe(engine.device)}, {'bfloat16' if engine.bfloat16 else 'float32'}"
     latency = latency_of(lambda: model.detect(picture), where, seconds)
     with _LiveBytes([*folded.parameters(), *folded.buffers()]) as memory:
         model.detect(picture)

@@ -30,9 +30,13 @@ class TorchEngine:
         return Proposals(*(field.cpu().numpy() for field in fields))
 
 
-def open_torch(path: Path, device: str | None, precision: str, code: Path | None) -> tuple[TorchEngine, Card]:
-    place = pick_device(device)
-    model, card = load_weights(path, place, code)
+def deployed(model: Detector, size: int, precision: str) -> TorchEngine:
+    """The model's norms are folded into it, so it cannot be trained afterwards."""
     model.fold()
     keep_some_memory()
-    return TorchEngine(model, card.size, in_bfloat16(precision, place)), card
+    return TorchEngine(model, size, in_bfloat16(precision, next(model.parameters()).device))
+
+
+def open_torch(path: Path, device: str | None, precision: str, code: Path | None) -> tuple[TorchEngine, Card]:
+    model, card = load_weights(path, pick_device(device), code)
+    return deployed(model, card.size, precision), card

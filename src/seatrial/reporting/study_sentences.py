@@ -6,7 +6,7 @@ from seatrial.reporting.sentences import listed, metric_label, ranking
 from seatrial.reporting.study_tables import common_settings, shown_setting
 from seatrial.reporting.tables import interval, number
 
-_FEW_BOXES, _LOPSIDED, _UNLEARNED = 10, 10, 0.1
+_FEW_BOXES, _UNLEARNED = 10, 0.1
 _STATED = ("model", "weights", "epochs", "size", "batch", "optimizer", "learning_rate", "patience", "mosaic")
 
 
@@ -46,7 +46,7 @@ def cautions(result: StudyResult) -> list[str]:
     elif audit.repeats:
         repeated = count(sum(map(len, audit.repeats)), "image")
         lines.append(f"{repeated} repeat or overlap in {count(len(audit.repeats), 'scene')}. No scene crosses splits.")
-    if (audit.imbalance_ratio or 0) >= _LOPSIDED:
+    if audit.lopsided:
         lines.append(f"The commonest class has {audit.imbalance_ratio:.0f} times the boxes of the rarest.")
     tested = [part for name, part in data.splits.items() if name not in ("train", "val")]
     boxes = {name: sum(part.classes[name].boxes for part in tested) for name, own in audit.classes.items() if own.boxes}

@@ -21,7 +21,7 @@ from seatrial.metrics.scores import summarise
 from seatrial.records import defined
 from seatrial.reporting.results import EntryResult, RunResult
 from seatrial.stats.box_comparison import Run, Trial, digest
-from seatrial.stats.operating_points import PRECISION_FLOOR, operating_points
+from seatrial.stats.operating_points import operating_points
 from seatrial.stats.resampling import Design
 from seatrial.store.studies import StudyFolder
 from seatrial.study.spec import Given, Study, Trained
@@ -72,16 +72,18 @@ class _Scorer:
 
     def add(self, source: str, dataset: Dataset, test: Detections, validation: Detections | None) -> RunResult:
         rows, rare = dataset.in_split("test") & ~self.trial.leaked, rare_classes(dataset)
-        table = match(dataset.take(rows), test.on_images(rows), self.study.rules)
+        tested = test.on_images(rows)
+        table = match(dataset.take(rows), tested, self.study.rules)
         run = RunResult(source=source, test=summarise(table, rare))
         if validation is not None:
             chosen_on, run.validation_metric = _on_validation(self.study, dataset, validation)
-            floor = PRECISION_FLOOR if self.study.precision_floor is None else self.study.precision_floor
             run.validation = summarise(chosen_on, rare)
-            run.operating_points = operating_points(chosen_on, table, floor, Design.of(self.trial.group[rows]))
+            run.operating_points = operating_points(
+                chosen_on, table, self.study.floor, Design.of(self.trial.group[rows])
+            )
         self.runs.append(run)
         self.tables.append(table)
-        self.lost.append([kind.ap_lost for kind in error_kinds(table, test.on_images(rows)).values()])
+        self.lost.append([kind.ap_lost for kind in error_kinds(table, tested).values()])
         return run
 
     def result(self) -> EntryResult:

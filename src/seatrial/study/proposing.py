@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +13,7 @@ from seatrial.messages import count
 from seatrial.stats.verdicts import MIN_GROUPS
 
 _FEW_TEST_GROUPS, _TEST_SHARE, _FOLDS = 30, 0.15, 5
-_SMALL_SIDE, _LOPSIDED = 12, 10
+_SMALL_SIDE = 12
 _IMAGES_SEEN = 60_000
 
 
@@ -45,7 +44,7 @@ def _split(dataset: Dataset, audit: Audit) -> list[str]:
 def _grouping(dataset: Dataset, given: Mapping[str, Any]) -> list[str]:
     if stated := [f"{key} = {_toml(given[key])}" for key in ("group", "group_by") if given.get(key)]:
         return stated
-    folders = Counter(path.rpartition("/")[0] for path in dataset.images.path)
+    folders = {path.rpartition("/")[0] for path in dataset.images.path}
     pattern = "(.*)/" if len(folders) > len(dataset.splits) + 1 else r"([^/]+)_\d+\."
     return [
         "# Repeated scenes stay together. If a path also tells the survey line, video or day, capture that:",
@@ -73,7 +72,7 @@ def proposal(dataset: Dataset, audit: Audit, given: Mapping[str, Any]) -> str:
     if side < _SMALL_SIDE:
         remedy = f"slice = {size}" if long_side > 1.5 * size else 'model = "yolo11n+p2"'
         entries += ["", f"[entries.small-objects]   # the median box is {side:.0f} px across at this size", remedy]
-    if (audit.imbalance_ratio or 0) >= _LOPSIDED:
+    if audit.lopsided:
         why = f"# the commonest class has {audit.imbalance_ratio:.0f} times the boxes of the rarest"
         entries += ["", f"[entries.balanced]   {why}", 'sampler = "class"']
     lines = [

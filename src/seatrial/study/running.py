@@ -22,7 +22,6 @@ from seatrial.reporting.results import DataSummary, Screened, StudyResult
 from seatrial.reporting.sentences import ranking
 from seatrial.stats.box_comparison import Trial, compare_boxes
 from seatrial.stats.comparison import obstacle
-from seatrial.stats.operating_points import PRECISION_FLOOR
 from seatrial.store.locking import claimed
 from seatrial.store.studies import Look, Manifest, StudyFolder
 from seatrial.store.versions import versions
@@ -170,7 +169,7 @@ def run_study(study: Study, out: Path, machine: Machine, ray: str | None, notes:
             failed=failed,
             screening=screening,
             deployment=deploy(study, entries, folder),
-            precision_floor=PRECISION_FLOOR if study.precision_floor is None else study.precision_floor,
+            precision_floor=study.floor,
             data=_summary(study, dataset, protocol),
             versions=manifest.versions,
         )

@@ -18,6 +18,7 @@ from seatrial.messages import InputError, count
 from seatrial.metrics.matching import Rules
 from seatrial.settings import SettingError, convert
 from seatrial.stats.comparison import Question
+from seatrial.stats.operating_points import PRECISION_FLOOR
 from seatrial.store.runs import View
 from seatrial.training.recipe import Recipe
 from seatrial.training.setup import KEYS, Setup, setup_of
@@ -97,6 +98,11 @@ class Study:
     entries: dict[str, Trained | Given]
 
     @property
+    def floor(self) -> float:
+        """The precision at which recall is reported, whether or not the file asks for one."""
+        return PRECISION_FLOOR if self.precision_floor is None else self.precision_floor
+
+    @property
     def trained(self) -> dict[str, Trained]:
         return {name: entry for name, entry in self.entries.items() if isinstance(entry, Trained)}
 
@@ -108,9 +114,9 @@ def _given(table: Table, home: Path, where: str) -> Given:
         listed = [globs] if isinstance(globs, str) else globs
         return [file for glob in listed for file in matching_paths(Path(glob.replace("\\", "/")), home)]
 
-    if not files(given.predictions):
+    if not (predictions := files(given.predictions)):
         raise SettingError(where, "predictions", "`predictions` is empty.")
-    return Given(files(given.predictions), files(given.validation), given.category_shift, given.confidence_column)
+    return Given(predictions, files(given.validation), given.category_shift, given.confidence_column)
 
 
 def _trained(settings: Table, home: Path, where: str) -> Trained:

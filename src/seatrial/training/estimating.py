@@ -8,7 +8,6 @@ import numpy as np
 
 from seatrial.data.dataset import Dataset
 from seatrial.training.material import Material
-from seatrial.training.optimiser import Optimiser
 from seatrial.training.recipe import Machine
 from seatrial.training.samples import Samples
 from seatrial.training.setup import Setup
@@ -36,7 +35,7 @@ def seconds_for(dataset: Dataset, setup: Setup, machine: Machine) -> float:
     schedule, rng, (warm_up, timed) = material.schedule, np.random.default_rng(0), _STEPS[material.device.type]
     with threads_set(machine.threads), tuned(material.device):
         model = material.new_model()
-        optimiser = Optimiser(model, schedule.optimizer, schedule.weight_decay)
+        optimiser = material.new_optimiser(model)
         step, moments = Step(model, optimiser, material, compiled=False), []
         for steps in (warm_up, timed):
             for number in range(steps):

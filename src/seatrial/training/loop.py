@@ -15,7 +15,6 @@ from seatrial.store.runs import Epoch, Outcome, RunFolder
 from seatrial.store.versions import versions
 from seatrial.training.checkpoint import Position, restore, save_checkpoint
 from seatrial.training.material import Material
-from seatrial.training.optimiser import Optimiser
 from seatrial.training.schedule import Schedule
 from seatrial.training.step import Step
 from seatrial.training.tuning import tuned
@@ -53,7 +52,7 @@ def fit(material: Material, seed: int, folder: RunFolder, compiled: bool, title:
     with tuned(material.device), collected_notes() as notes:
         torch.manual_seed(_stream(seed, _WEIGHTS).integers(1 << 63))
         model = material.new_model()
-        optimiser = Optimiser(model, schedule.optimizer, schedule.weight_decay, recipe.backbone_rate)
+        optimiser = material.new_optimiser(model)
         average = optimiser.average.state_dict()
         best = {name: tensor.clone() for name, tensor in average.items()}
         parts = {"model": model.state_dict(), "average": average, "best": best, "optimiser": optimiser.state()}

@@ -24,6 +24,7 @@ from seatrial.records import defined
 from seatrial.store.runs import Card
 from seatrial.training.augmentation import Augmenter
 from seatrial.training.bank import Bank
+from seatrial.training.optimiser import Optimiser
 from seatrial.training.recipe import Machine
 from seatrial.training.samples import Samples
 from seatrial.training.sampling import class_weights
@@ -88,6 +89,9 @@ class Material:
             carried = carry_over(model, self.start, setup.source, setup.model)
             freeze(model, recipe.freeze, carried, recipe.freeze_statistics)
         return model.placed(self.device)
+
+    def new_optimiser(self, model: Detector) -> Optimiser:
+        return Optimiser(model, self.schedule.optimizer, self.schedule.weight_decay, self.recipe.backbone_rate)
 
     def _measure(self, found: Detections) -> dict[str, float | None]:
         measures = Measures(match(self.val, found, Rules()), rare=self.rare)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from seatrial.data.dataset import Boxes, Dataset, Images
-from seatrial.geometry.boxes import xywh_to_xyxy
+from seatrial.geometry.boxes import areas, xywh_to_xyxy
 from seatrial.geometry.overlap import pairwise_iou
 
 _MOST_OBJECTS, _TRIES = 3, 10
@@ -43,7 +43,7 @@ def with_pasted(train: Dataset, count: int) -> tuple[Dataset, list[list[Paste]]]
             xywh = np.array([[left, rng.integers(max(room, 0) + 1), right - left, height]])
             if len(pastes[row]) < wanted and room >= 0 and xywh[0, 2:].all() and not pairwise_iou(xywh, own.xywh).any():
                 pastes[row].append(Paste(boxes.image[box], cuts[box], xywh_to_xyxy(xywh[0]).astype(int)))
-                new = replace(boxes.take(np.array([box])), xywh=xywh, area=xywh[:, 2] * xywh[:, 3])
+                new = replace(boxes.take(np.array([box])), xywh=xywh, area=areas(xywh))
                 own = Boxes.joined([own, new])
         parts.append(replace(own, image=np.full(len(own), row, np.int32)))
     images = Images.joined([train.images, train.images.take(grounds)])

@@ -33,7 +33,9 @@ def references_to(dataset: Dataset) -> list[Reference]:
 
 
 def _known_by(weights: Path | str | None) -> str | None:
-    if isinstance(weights, str) and weights.startswith("hf:") and (folder := Path(weights[3:])).is_dir():
+    from seatrial.models.catalog import HUB
+
+    if isinstance(weights, str) and weights.startswith(HUB) and (folder := Path(weights.removeprefix(HUB))).is_dir():
         return "".join(file_digest(file)[:16] for file in sorted(folder.iterdir()) if file.is_file())
     return file_digest(weights) if isinstance(weights, Path) else weights
 

@@ -59,7 +59,7 @@ class Samples:
             return deepen_shadows(pixels, ((top <= rows) & (rows <= top + height)).any(1))
 
         def of_picture(row: int) -> list[np.ndarray]:
-            pixels = np.array(read_picture(self.files[row], white))
+            pixels = (np.array if self.pastes[row] else np.asarray)(read_picture(self.files[row], white))
             for where in self.pastes[row]:
                 source = np.asarray(read_picture(self.files[where.image], white))
                 paste(pixels, source, where, recipe.copy_paste == "mask")
