@@ -21,7 +21,7 @@ class Dcn(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         taps = self.taps(x)
-        return self.output((deformed_taps(self.value(x), taps[:, :18]) * taps[:, None, 18:27]).sum(2))
+        return self.output(deformed_taps(self.value(x), taps[:, :18], taps[:, 18:27]).sum(2))
 
 
 def _deform(unit: Bottleneck) -> None:

@@ -12,15 +12,22 @@ from seatrial.models.yolo.blocks import Conv
 from seatrial.models.yolo.plan import Plan
 
 
+class _Pointwise(nn.Conv2d):
+    """As a product of matrices, which leaves the taps in their layout."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.bmm(self.weight.flatten(1).expand(len(x), -1, -1), x.flatten(2)).unflatten(2, x.shape[2:])
+
+
 class DeformableConv(nn.Module):
     """A modulated deformable 3x3 convolution, and a group norm."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.conv, self.norm = nn.Conv2d(9 * width, width, 1, bias=False), nn.GroupNorm(16, width)
+        self.conv, self.norm = _Pointwise(9 * width, width, 1, bias=False), nn.GroupNorm(16, width)
 
     def forward(self, x: Tensor, steering: Tensor, stride: int = 1) -> Tensor:
-        taps = deformed_taps(x, steering[:, :18], stride) * steering[:, None, 18:].sigmoid()
+        taps = deformed_taps(x, steering[:, :18], steering[:, 18:].sigmoid(), stride)
         return self.norm(self.conv(taps.flatten(1, 2)))
 
 

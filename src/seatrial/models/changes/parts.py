@@ -49,10 +49,14 @@ def sample_at(x: Tensor, across: Tensor, down: Tensor, outside: str) -> Tensor:
     return functional.grid_sample(x.float(), grid, padding_mode=outside, align_corners=False).to(x.dtype)
 
 
-def deformed_taps(x: Tensor, offsets: Tensor, stride: int = 1) -> Tensor:
-    """(B, C, 9, H, W) values at the 3x3 taps, each moved by its pair (down, across) of the (B, 18, H, W) offsets."""
+def deformed_taps(x: Tensor, offsets: Tensor, weights: Tensor, stride: int = 1) -> Tensor:
+    """(B, C, 9, H, W) weighted values at the 3x3 taps, each moved by its pair (down, across) of the 18 offsets.
+
+    The samples come channels first, and mixing the two layouts at this size would cost more than sampling.
+    """
+    offsets, weights = offsets.contiguous(), weights.contiguous()
     rows, columns = (torch.arange(n, device=x.device) * stride for n in offsets.shape[2:])
     taps = torch.arange(9, device=x.device)[:, None, None]
     down = offsets[:, ::2].float() + (taps // 3 - 1 + rows[:, None])
     across = offsets[:, 1::2].float() + (taps % 3 - 1 + columns)
-    return sample_at(x, across.flatten(1, 2), down.flatten(1, 2), "zeros").unflatten(2, (9, -1))
+    return sample_at(x, across.flatten(1, 2), down.flatten(1, 2), "zeros").unflatten(2, (9, -1)) * weights[:, None]

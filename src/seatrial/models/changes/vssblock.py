@@ -8,15 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seatrial.models.changes.change import STAGES, Change, replace_units
-from seatrial.models.changes.parts import (
-    ChannelNorm,
-    plain_depthwise,
-)
+from seatrial.models.changes.parts import ChannelNorm, plain_depthwise
 from seatrial.models.yolo.blocks import Conv
 from seatrial.models.yolo.plan import Plan
 
 _STATES, _ORDERS, _DROP_PATH = 16, 4, 0.2
-_SEGMENT_VALUES = {"cpu": 1 << 21, "cuda": 1 << 26}
+_SEGMENT_VALUES = {"cpu": 1 << 19, "cuda": 1 << 26}
 
 
 def scan(keep: Tensor, push: Tensor) -> Tensor:
@@ -32,12 +29,23 @@ def scan(keep: Tensor, push: Tensor) -> Tensor:
     return torch.stack([even, odd], 1).flatten(0, 1)
 
 
-def _segment(
-    state: Tensor, rate: Tensor, step: Tensor, x: Tensor, write: Tensor, read: Tensor
-) -> tuple[Tensor, Tensor]:
-    keep, push = (step[..., None] * rate).exp(), (step * x)[..., None] * write[..., None, :]
-    states = scan(keep, torch.cat([torch.addcmul(push[:1], keep[:1], state), push[1:]]))
-    return (states * read[..., None, :]).sum(-1), states[-1]
+def _outer(by_state: Tensor, by_channel: Tensor) -> Tensor:
+    return by_state[..., None] * by_channel[..., None, :]
+
+
+def _over_states(by_state: Tensor, states: Tensor) -> Tensor:
+    return (by_state[..., None, :] @ states)[..., 0, :]
+
+
+def _over_channels(states: Tensor, by_channel: Tensor) -> Tensor:
+    return (by_channel[..., None, :] @ states.mT)[..., 0, :]
+
+
+def _states(start: Tensor, rate: Tensor, step: Tensor, x: Tensor, write: Tensor) -> tuple[Tensor, Tensor]:
+    """How much of each state is kept, and the states, both (positions, ..., states, width)."""
+    keep, push = (step[..., None, :] * rate).exp_(), _outer(write, step * x)
+    push[0].addcmul_(keep[0], start)
+    return keep, scan(keep, push)
 
 
 class _Segmented(torch.autograd.Function):
@@ -48,35 +56,43 @@ class _Segmented(torch.autograd.Function):
         output = torch.empty_like(series[1])
         ctx.length = 1 << (_SEGMENT_VALUES[rate.device.type] // (output[0].numel() * _STATES)).bit_length()
         segments = list(zip(*(part.split(ctx.length) for part in (output, *series)), strict=True))
-        starts = output.new_zeros(len(segments) + 1, *output.shape[1:], _STATES)
-        for number, (own, *parts) in enumerate(segments):
-            own[:], starts[number + 1] = _segment(starts[number], rate, *parts)
+        starts = output.new_zeros(len(segments) + 1, *output.shape[1:-1], *rate.shape[-2:])
+        for number, (own, step, x, write, read) in enumerate(segments):
+            _, states = _states(starts[number], rate, step, x, write)
+            own[:], starts[number + 1] = _over_states(read, states), states[-1]
         ctx.save_for_backward(starts, rate, *series)
         return output
 
     @staticmethod
     def backward(ctx: Any, *flows: Tensor) -> tuple[Tensor, ...]:
         starts, rate, *series = ctx.saved_tensors
-        of_state, of_rate, of_series = (
-            torch.zeros_like(starts[0]),
-            torch.zeros_like(rate),
-            list(map(torch.empty_like, series)),
-        )
-        for number in reversed(range(len(starts) - 1)):
-            span = slice(number * ctx.length, (number + 1) * ctx.length)
-            inputs = [part.detach().requires_grad_() for part in (starts[number], rate, *(own[span] for own in series))]
-            with torch.enable_grad():
-                of_state, more, *parts = torch.autograd.grad(_segment(*inputs), inputs, (flows[0][span], of_state))
-            of_rate += more
-            torch._foreach_copy_([own[span] for own in of_series], parts)
-        return of_rate, *of_series
+        later, of_rate = torch.zeros_like(starts[0]), torch.zeros_like(starts[0])
+        of_series = [part.new_empty(part.shape) for part in series]
+        parts = (part.split(ctx.length) for part in (flows[0], *series, *of_series))
+        for start, flow, step, x, write, read, *results in reversed(list(zip(starts[:-1], *parts, strict=True))):
+            keep, states = _states(start, rate, step, x, write)
+            # A state's gradient is the same scan from the other end, with what the next position keeps.
+            pull = _outer(read.flip(0), flow.flip(0))
+            pull[0] += later
+            of_states = scan(keep[-torch.arange(len(keep), device=keep.device)], pull).flip(0)
+            of_drive, of_write = _over_states(write, of_states), _over_channels(of_states, step * x)
+            of_exponent = keep.mul_(of_states)
+            later = of_exponent[0].clone()
+            of_exponent[0] *= start
+            of_exponent[1:] *= states[:-1]
+            of_step = torch.mul(of_exponent, rate, out=pull).sum(-2).addcmul_(of_drive, x)
+            of_rate += of_exponent.mul_(step[..., None, :]).sum(0)
+            torch._foreach_copy_(results, [of_step, of_drive * step, of_write, _over_channels(states, flow)])
+        return of_rate.sum_to_size(rate.shape), *of_series
 
 
 def selective_scan(rate: Tensor, step: Tensor, x: Tensor, write: Tensor, read: Tensor) -> Tensor:
-    """`step` and `x` are (positions, ..., width), `write` and `read` (positions, ..., states)."""
-    if torch.compiler.is_exporting():
-        return _segment(x.new_zeros(()), rate, step, x, write, read)[0]
-    return _Segmented.apply(rate, step, x, write, read)
+    """`rate` is (..., width, states), `step` and `x` (positions, ..., width), the others (positions, ..., states)."""
+    rate, step, x, write, read = (part.contiguous() for part in (rate.mT, step, x, write, read))
+    with torch.autocast(x.device.type, enabled=False):
+        if torch.compiler.is_exporting():
+            return _over_states(read, _states(x.new_zeros(()), rate, step, x, write)[1])
+        return _Segmented.apply(rate, step, x, write, read)
 
 
 class Scan2d(nn.Module):
