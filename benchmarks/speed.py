@@ -27,6 +27,7 @@ import seatrial
 from seatrial.data.synthetic import CLASSES, draw_survey
 from seatrial.files import write
 from seatrial.models.catalog import is_yolo
+from seatrial.models.changes.applying import built_in
 from seatrial.models.devices import describe, pick_device
 from seatrial.threads import cores
 
@@ -48,7 +49,6 @@ class Case(NamedTuple):
 
 
 FEW = Case().images if ON_GPU else 32
-CHANGES = "p2 bifpn dysample dcnv4 mcattn efficientvim dyhead detect-ppa vssblock"
 CASES = [
     Case(size=256),
     Case(size=640, images=FEW),
@@ -59,7 +59,7 @@ CASES = [
     Case(kind="100 boxes an image", images=FEW),
     Case(kind="streamed", size=640 if ON_GPU else 64, images=20_000),
     *(Case(model) for model in ("yolov5n", "yolov8n", "yolov10n", "yolo26n", "yolov13n")),
-    *(Case(f"yolo11n+{change}", images=FEW) for change in CHANGES.split()),
+    *(Case(f"yolo11n+{change}", images=FEW) for change in sorted(built_in().keys() - {"nms", "r83"})),
     *(
         Case(model, 300 if model == "ssd300" else Case().size, FEW // 4, batch=BATCH if ON_GPU else 4)
         for model in ("ssd300", "retinanet", "faster-rcnn", "rt-detr")
