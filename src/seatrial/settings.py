@@ -13,10 +13,11 @@ Kind = TypeVar("Kind", bound=msgspec.Struct)
 
 class SettingError(InputError):
     def __init__(self, where: str, key: str, problem: str) -> None:
-        super().__init__(f"{where}: {problem}")
-        self.where = where
-        self.key = key
-        self.problem = problem
+        super().__init__(where, key, problem)  # all of them, so that it can be sent to another process
+        self.where, self.key, self.problem = where, key, problem
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.problem}"
 
 
 def convert(settings: Mapping[str, Any], kind: type[Kind], where: str, also: tuple[str, ...] = ()) -> Kind:

@@ -1,7 +1,10 @@
+import pickle
 from pathlib import Path
 
 import pytest
 from making import write
+
+import seatrial
 
 pytest.importorskip("torch")
 
@@ -86,3 +89,9 @@ def test_a_model_has_its_own_defaults_beneath_the_preset_and_the_file(tmp_path):
     text = STUDY.replace('"yolov8s"', '"ssd300"\nsize = 640\naugment = "sonar"\nflip_ud = 0.1')
     recipe = read_study(write(tmp_path / "s.toml", text)).entries["long"].setup.recipe
     assert (recipe.size, recipe.optimizer, recipe.keep_nadir, recipe.flip_ud) == (300, "adamw", True, 0.1)
+
+
+def test_a_wrong_setting_can_be_sent_to_another_process(tmp_path):
+    with pytest.raises(InputError) as caught:
+        seatrial.register(tmp_path, fov=0)
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)

@@ -24,8 +24,11 @@ def without_suffix(name: str) -> str:
 
 class UnreadableImageError(InputError):
     def __init__(self, file: Path, problem: str) -> None:
-        super().__init__(f"{file}: {problem}")
-        self.problem = problem
+        super().__init__(file, problem)
+        self.file, self.problem = file, problem
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.problem}"
 
 
 class Header(NamedTuple):
