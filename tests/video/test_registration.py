@@ -202,3 +202,41 @@ def test_a_deck_in_line_with_a_hill_is_no_horizon():
     found = find_horizon(cv2.GaussianBlur(grey, (3, 3), 0), Camera((640, 360), 1.0))
     grey[160:170, 300:400] = 110
     assert (found, find_horizon(cv2.GaussianBlur(grey, (3, 3), 0), Camera((640, 360), 1.0)) is None) == (None, False)
+
+
+def redrawn(source, target, change):
+    with video_writer(target) as add:
+        for shot in read_video(source):
+            add(np.ascontiguousarray(change(shot.rgb())), shot.seconds)
+    return target
+
+
+def stamped(pixels):
+    return cv2.putText(pixels.copy(), "2026-05-14 10:32:07   CAM 1   54 12.345 N", (12, 22), 0, 0.55, (255,) * 3, 2)
+
+
+def with_a_bow(pixels):
+    bow = cv2.fillPoly(np.zeros(pixels.shape, np.uint8), [np.array([(60, 270), (240, 160), (420, 270)])], (1,) * 3)
+    return np.where(bow, ground(0, 480, 270), pixels)
+
+
+@pytest.mark.parametrize("change", [stamped, with_a_bow])
+def test_what_is_fixed_to_the_camera_does_not_hold_it_still(scene, tmp_path, change):
+    redrawn(scene[0] / "sea.mp4", tmp_path / "sea.mp4", change)
+    assert errors((tmp_path, scene[1]), log=scene[0] / "gyro.csv")[1].max() < 0.15
+    error = errors((tmp_path, scene[1]))[1]
+    assert np.isnan(error[FOG]).all()
+    assert np.nanmax(error) < 0.15
+    assert np.isfinite(error[:, 0]).sum() > 45
+
+
+def test_a_time_stamp_over_open_water_gives_nothing(scene, tmp_path):
+    video = redrawn(scene[0] / "sea.mp4", tmp_path / "water.mp4", lambda pixels: stamped(pixels[170:]))
+    assert {frame.roll_degrees for frame in seatrial.register(video).frames} == {None}
+
+
+def test_a_camera_that_stands_still_keeps_its_horizon(tmp_path):
+    draw_scene(tmp_path, 4, frames=24, fps=12, size=(480, 270), rough=0)
+    result = seatrial.register(redrawn(tmp_path / "sea.mp4", tmp_path / "stamped.mp4", stamped), fov=FOV)
+    assert result.level
+    assert [frame.pitch_degrees for frame in result.frames] == pytest.approx([-4] * 24, abs=0.1)

@@ -1,8 +1,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from seatrial.data.video import check_video_name, read_video
 from seatrial.files import PathLike, optional_path, require_empty
 from seatrial.messages import collected_notes
@@ -30,8 +28,7 @@ def register(video: PathLike, out: PathLike | None = None, **options: Any) -> Re
     """
     source, rig, target = Path(video).expanduser(), rig_of(options, "register"), new_video(out)
     with collected_notes() as notes:
-        shots = tracked("Registering", read_video(source, rig.fps), None)
-        result = registration_of(motion_of(((shot, np.zeros((0, 4))) for shot in shots), rig), rig, notes)
+        result = registration_of(motion_of(source, rig), rig, notes)
         if target:
             write_steadied(target, tracked("Writing", read_video(source, rig.fps), len(result.frames)), result.frames)
     return result

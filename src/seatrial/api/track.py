@@ -85,7 +85,7 @@ def track(
     target = optional_path(out) or Path(f"{source.resolve().stem}.txt")
     require_replaceable(target, (".txt",), (rb"\A\d+,[1-9]\d*,(-?\d+\.\d\d,){4}\d\.\d{4},-1,-1,-1\n",))
     with collected_notes() as notes:
-        shots = tracked("Tracking", read_video(source, rig.fps), None)
+        shots = tracked("Detecting", read_video(source, rig.fps), None)
         if not isinstance(weights, Model) and (file := Path(weights).expanduser()).suffix.lower() in (".txt", ".csv"):
             if file.resolve() == target.resolve():
                 raise InputError(f"{target}: this holds the detections. Choose another --out.")
@@ -94,22 +94,15 @@ def track(
             model = load_model(weights, **options)
             threshold = model.threshold if confidence is None else confidence
             pairs = _detected(model, shots, WEAK_SHARE * threshold)
-        found, times = list[Detections](), list[float]()
-
-        def with_vessels() -> Iterator[tuple[Shot, np.ndarray]]:
-            for shot, own in pairs:
-                found.append(own)
-                times.append(shot.seconds)
-                yield shot, own.xywh[own.score >= threshold]
-
+        times, found = zip(*((shot.seconds, own) for shot, own in pairs), strict=True)
         if register:
-            motion = motion_of(with_vessels(), rig)
+            motion = motion_of(source, rig, [own.xywh[own.score >= threshold] for own in found])
             angles = motion.fused.angles
             camera = motion.camera.homography(attitude(angles), attitude(np.roll(angles, -1, 0)))
             if not any(own.any() for own in motion.fused.used.values()):
                 note("No source shows how the camera moves, so it is taken as still.")
         else:
-            camera = np.broadcast_to(np.eye(3), (sum(1 for _ in with_vessels()), 3, 3))
+            camera = np.broadcast_to(np.eye(3), (len(found), 3, 3))
         tracks = link(found, np.array(times), camera, threshold)
         write_tracks(target, tracks)
         if drawn:

@@ -76,6 +76,11 @@ class _Seen:
         return float((mine * theirs).sum() / (np.linalg.norm(mine) * np.linalg.norm(theirs) + 1e-300))
 
 
+def sways(measured: Measured) -> bool:
+    """Whether the pictures show the camera rolling or pitching to and fro, as drifting clouds do not."""
+    return _Seen(measured, is_gyro=False).moves
+
+
 def _best_offset(seen: _Seen, course: _Course, near: float | None) -> float:
     """The correlation at every shift under which the log covers enough of the video, and then a fine search."""
     steps, known = course.steps(np.arange(0, course.times[-1], _STEP))

@@ -64,8 +64,8 @@ def _turn(before: np.ndarray, after: np.ndarray, camera: Camera) -> Turn | None:
 
 
 class StillPoints:
-    def __init__(self, camera: Camera) -> None:
-        self.camera, self.frames = camera, 0
+    def __init__(self, camera: Camera, hidden: np.ndarray | None) -> None:
+        self.camera, self.hidden, self.frames = camera, hidden, 0
         self.grey: np.ndarray | None = None
         self.down: np.ndarray | None = None
         """The direction of gravity, from the latest horizon and the turns since."""
@@ -78,6 +78,9 @@ class StillPoints:
 
     def _allowed(self, points: np.ndarray, vessels_xyxy: np.ndarray) -> np.ndarray:
         allowed = ((points > _CLEARANCE) & (points < np.subtract(self.camera.size, _CLEARANCE + 1))).all(1)
+        if self.hidden is not None:
+            across, down = points.astype(int).clip(0, np.subtract(self.camera.size, 1)).T
+            allowed &= ~self.hidden[down, across]
         if self.down is not None:
             allowed &= self.camera.rays(points) @ self.down < -_CLEARANCE / self.camera.focal
         near = (points[:, None] > vessels_xyxy[:, :2] - _CLEARANCE) & (

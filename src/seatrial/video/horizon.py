@@ -45,7 +45,7 @@ def _calm(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _evidence(edges: np.ndarray, share_above: float) -> np.ndarray:
     """Up to 1 for a plain edge. It is capped, so that a long faint edge beats a short strong one."""
     above, below = ((np.log((edges + _NOISE) / calm) / np.log(_PLAIN).item()).clip(-0.3, 1) for calm in _calm(edges))
-    return share_above * above + (1 - share_above) * below
+    return cv2.patchNaNs(share_above * above + (1 - share_above) * below, 0)
 
 
 @njit(cache=True, nogil=True)
@@ -87,7 +87,7 @@ def _band(grey: np.ndarray, line: _Line, up: int, down: int) -> _Band:
     columns, rows = grey.shape[1], up + down + 3
     shear = np.array([[1, 0, 0], [line.slope, 1, line.height - up - 1 - line.slope * (columns - 1) / 2]])
     flags, mean = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, np.full(_BLOCKS, 1 / _BLOCKS, np.float32)
-    band = cv2.warpAffine(grey, shear, (columns, rows), flags=flags, borderMode=cv2.BORDER_REFLECT).astype(np.float32)
+    band = cv2.warpAffine(grey, shear, (columns, rows), flags=flags, borderMode=cv2.BORDER_REFLECT)
     blocks = cv2.resize(band, (_STRIPS * _BLOCKS, rows), interpolation=cv2.INTER_AREA).reshape(rows, _STRIPS, _BLOCKS)
     steps = blocks[2:] - blocks[:-2]
     return _Band(blocks[1:-1] @ mean, np.abs(steps @ mean), np.abs(steps) @ mean)
@@ -128,15 +128,18 @@ def _crosses_sky(grey: np.ndarray, line: _Line) -> bool:
     """Whether the skyline dips below it anywhere, as it does between a deck and a hill that happen to line up."""
     (brightness, _, edges), on = _band(grey, line, _SKY_REACH, _SKY_REACH), _SKY_REACH
     along = edges[on - 1 : on + 2].max(0)
-    strong = np.quantile(along, 0.75)
-    like_sky = np.abs(brightness[on] - np.median(brightness[on - 3, along >= strong])) < strong / 4
+    strong = np.quantile(along[np.isfinite(along)], 0.75)
+    like_sky = np.abs(brightness[on] - np.nanmedian(brightness[on - 3, along >= strong])) < strong / 4
     return bool((like_sky & (edges[: on + 2].max(0) < strong / 4) & (edges[on + 2 :].max(0) > strong / 2)).any())
 
 
-def find_horizon(grey: np.ndarray, camera: Camera) -> Horizon | None:
+def find_horizon(grey: np.ndarray, camera: Camera, hidden: np.ndarray | None = None) -> Horizon | None:
     lit = np.flatnonzero(grey.max(1) > _BLACK)  # the edge of a black bar is the straightest line of all
     if len(lit) < _LEAST_ROWS:
         return None
+    grey = grey.astype(np.float32)
+    if hidden is not None:
+        grey[hidden] = np.nan  # which spreads to all that is worked out from it, and is then no evidence
     grey, top, width = grey[lit[0] : lit[-1] + 1], lit[0], grey.shape[1]
     _, line = max(_best_near(grey, line, 16, 44, np.arange(-64.0, 65)) for line in _candidates(grey))
     evidence, line = _best_near(grey, line, 2, 2, np.arange(-4, 4.1, 0.5))  # straight along it, edges are sharper

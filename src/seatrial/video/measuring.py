@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Collection, Iterable
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ from seatrial.data.video import Shot
 from seatrial.geometry.boxes import xywh_to_xyxy
 from seatrial.messages import InputError
 from seatrial.threads import in_threads
+from seatrial.video.attached import Lasting, lasting_edges
 from seatrial.video.camera import Camera
 from seatrial.video.features import StillPoints
 from seatrial.video.horizon import Horizon, find_horizon
 
 _WORKING_SIDE, _LEAST_SIDE = 640, 64
 _AROUND, _STEADY_SHARE = 0.5, 0.4
+_LOOK_SECONDS = 0.2
 
 
 class Reading(NamedTuple):
@@ -46,25 +49,41 @@ def _without_flickers(horizon: Reading, seconds: np.ndarray) -> Reading:
     return Reading(horizon.values, np.where(steady[:, None], horizon.variances, np.inf))
 
 
-def measure(frames: Iterable[tuple[Shot, np.ndarray]], fov: float, sources: Collection[str]) -> Measured:
-    """Each frame comes with the (N, 4) boxes of its vessels."""
+def _working_grey(shot: Shot) -> np.ndarray:
+    if min(shot.size) < _LEAST_SIDE:
+        raise InputError(f"Frames of {shot.size[0]}x{shot.size[1]} are too small: each side needs {_LEAST_SIDE} px.")
+    scale = min(_WORKING_SIDE / max(shot.size), 1)
+    return shot.grey((round(scale * shot.size[0]), round(scale * shot.size[1])))
 
-    def looked_at(frame: tuple[Shot, np.ndarray]) -> tuple[Shot, np.ndarray, np.ndarray, Horizon | None]:
-        shot, vessels = frame
-        if min(shot.size) < _LEAST_SIDE:
-            raise InputError(
-                f"Frames of {shot.size[0]}x{shot.size[1]} are too small: each side needs {_LEAST_SIDE} px."
-            )
-        scale = min(_WORKING_SIDE / max(shot.size), 1)
-        grey = shot.grey(size := (round(scale * shot.size[0]), round(scale * shot.size[1])))
-        return shot, grey, xywh_to_xyxy(vessels) * scale, find_horizon(grey, Camera(size, fov))
 
-    table, points = array("d"), None
-    for shot, grey, vessels, horizon in in_threads(looked_at, frames):
-        points, row = points or StillPoints(Camera(grey.shape[::-1], fov)), np.array([[0.0] * 3, [np.inf] * 3] * 2)
+def unchanging(shots: Iterable[Shot]) -> Lasting | None:
+    looks = (next(own) for _, own in groupby(shots, lambda shot: shot.seconds // _LOOK_SECONDS))
+    return lasting_edges(in_threads(_working_grey, looks))
+
+
+def measure(
+    shots: Iterable[Shot],
+    vessels: Iterable[np.ndarray],
+    fov: float,
+    sources: Collection[str],
+    hidden: np.ndarray | None,
+) -> Measured:
+    """`vessels` are the (N, 4) boxes of the first frames, or of all. Nothing under `hidden` is used."""
+
+    def looked_at(shot: Shot) -> tuple[Shot, np.ndarray, Horizon | None]:
+        grey = _working_grey(shot)
+        return shot, grey, find_horizon(grey, Camera(grey.shape[::-1], fov), hidden)
+
+    table, points, boxes = array("d"), None, iter(vessels)
+    for shot, grey, horizon in in_threads(looked_at, shots):
+        covered = xywh_to_xyxy(next(boxes, np.zeros((0, 4)))) * grey.shape[1] / shot.size[0]
+        points, row = (
+            points or StillPoints(Camera(grey.shape[::-1], fov), hidden),
+            np.array([[0.0] * 3, [np.inf] * 3] * 2),
+        )
         if horizon and "horizon" in sources:
             row[:2, :2] = horizon
-        if "features" in sources and (turn := points.advance(grey, shot.seconds, horizon, vessels)):
+        if "features" in sources and (turn := points.advance(grey, shot.seconds, horizon, covered)):
             row[2:] = turn
         table.extend([shot.seconds, *row.flat])
     seconds, *columns = np.split(np.frombuffer(table).reshape(-1, 13), [1, 4, 7, 10], 1)

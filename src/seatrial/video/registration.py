@@ -1,6 +1,6 @@
 """Each frame's transform to a level reference, and the steadied video."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -11,13 +11,14 @@ from msgspec import Meta
 from scipy.ndimage import gaussian_filter1d
 
 from seatrial.data.formats.motion_log import read_motion_log
-from seatrial.data.video import Shot, video_writer
+from seatrial.data.video import Shot, read_video, video_writer
 from seatrial.messages import count, note
+from seatrial.progress import tracked
 from seatrial.records import Record
 from seatrial.video.camera import Camera, attitude
-from seatrial.video.clock import timed
+from seatrial.video.clock import sways, timed
 from seatrial.video.fusion import Fused, fuse
-from seatrial.video.measuring import measure
+from seatrial.video.measuring import Measured, measure, unchanging
 
 _USUAL_FOV = 60
 _SURE, _LIMIT = 0.25, 0.5
@@ -76,9 +77,19 @@ class Motion(NamedTuple):
     is_gyro: bool = False
 
 
-def motion_of(frames: Iterable[tuple[Shot, np.ndarray]], rig: Rig) -> Motion:
+def motion_of(video: Path, rig: Rig, vessels: Sequence[np.ndarray] = ()) -> Motion:
+    """`vessels` are each frame's (N, 4) boxes."""
+
+    def seen(hidden: np.ndarray | None) -> Measured:
+        shots = tracked("Registering", read_video(video, rig.fps), None)
+        return measure(shots, vessels, np.radians(rig.fov or _USUAL_FOV), rig.sources, hidden)
+
     log = read_motion_log(Path(rig.log), rig.log_unit) if rig.log and "log" in rig.sources else None
-    measured = measure(frames, np.radians(rig.fov or _USUAL_FOV), rig.sources)
+    lasting = unchanging(tracked("Looking", read_video(video, rig.fps), None))
+    measured = seen(lasting.every if lasting else None)
+    if lasting and lasting.may_be_scene and log is None and not sways(measured):
+        note("Long edges keep their place and nothing else sways, so they are taken as the scene, not as the boat.")
+        measured = seen(lasting.stamps)
     if log is None:
         return Motion(measured.camera, measured.seconds, fuse(measured))
     logged, offset = timed(log, measured, np.radians(rig.mount[::-1]), rig.offset)
