@@ -15,6 +15,11 @@ from seatrial.models.pickled import read_pickled
 from seatrial.models.transfer import carry_over
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 @pytest.mark.parametrize("name", ["yolov5n", "yolov8n", "yolov10n", "yolo11n", "yolo26n"])
 def test_a_file_that_ultralytics_saved_gives_its_outputs(name, tmp_path):
     peer, images = pytest.importorskip("ultralytics").YOLO(f"{name}.yaml"), torch.rand(4, 3, 64, 96)

@@ -70,8 +70,8 @@ def twins(name):
     "name", ["yolov5n", "yolov8n", "yolov8m", "yolov10n", "yolov10m", "yolo11n", "yolo11l", "yolo26n", "yolo26m"]
 )
 def test_outputs_match_the_peer(name):
-    ours, peer = twins(name)
-    images = torch.rand(4, 3, 96, 128)
+    ours, peer = (model.double() for model in twins(name))  # deep random networks magnify float32's rounding
+    images = torch.rand(4, 3, 96, 128).double()
     with torch.no_grad():
         # With fresh running statistics the signal dies out, and any two networks would agree.
         for module in peer.modules():
@@ -82,15 +82,15 @@ def test_outputs_match_the_peer(name):
         ours.eval().fold()
         raw, theirs = ours(images), peer.eval()(images)[1]
         for mine, own in zip(raw, [theirs["one2many"], theirs["one2one"]] if len(raw) > 1 else [theirs], strict=True):
-            torch.testing.assert_close(mine.sides, own["boxes"].mT, atol=0.03, rtol=0)
-            torch.testing.assert_close(mine.logits, own["scores"].mT, atol=0.03, rtol=0)
+            torch.testing.assert_close(mine.sides, own["boxes"].mT, atol=1e-4, rtol=0)
+            torch.testing.assert_close(mine.logits, own["scores"].mT, atol=1e-4, rtol=0)
         ours.predicting_pair, peer.model[-1].end2end = 0, False
         boxes, scores = ours.propose(images)
         expected = peer(images)[0].mT
     centres, sides = (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]
     assert scores[:, 0].std(0).min() > 1e-6
-    torch.testing.assert_close(torch.cat([centres, sides], -1), expected[..., :4], atol=0.3, rtol=1e-3)
-    torch.testing.assert_close(scores, expected[..., 4:], atol=0, rtol=3e-2)
+    torch.testing.assert_close(torch.cat([centres, sides], -1).float(), expected[..., :4].float(), atol=0.3, rtol=1e-3)
+    torch.testing.assert_close(scores, expected[..., 4:].float(), atol=0, rtol=3e-2)
 
 
 @pytest.mark.parametrize("name", ["yolov5n", "yolov8n", "yolov10n", "yolo11n", "yolo26n"])
