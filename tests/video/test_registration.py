@@ -240,3 +240,9 @@ def test_a_camera_that_stands_still_keeps_its_horizon(tmp_path):
     result = seatrial.register(redrawn(tmp_path / "sea.mp4", tmp_path / "stamped.mp4", stamped), fov=FOV)
     assert result.level
     assert [frame.pitch_degrees for frame in result.frames] == pytest.approx([-4] * 24, abs=0.1)
+
+
+def test_track_refuses_a_bad_log_before_it_reads_the_video(scene, tmp_path):
+    log = write(tmp_path / "log.csv", "a,b\n1,2")
+    with pytest.raises(InputError, match="no header"):
+        seatrial.track(scene[0] / "det.txt", write(tmp_path / "bad.mp4", "x"), tmp_path / "out.txt", log=log, fov=FOV)

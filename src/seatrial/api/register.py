@@ -6,7 +6,7 @@ from seatrial.files import PathLike, optional_path, require_empty
 from seatrial.messages import collected_notes
 from seatrial.progress import tracked
 from seatrial.settings import convert
-from seatrial.video.registration import Registration, Rig, motion_of, registration_of, write_steadied
+from seatrial.video.registration import Registration, Rig, log_of, motion_of, registration_of, write_steadied
 
 
 def rig_of(options: dict[str, Any], where: str) -> Rig:
@@ -28,7 +28,7 @@ def register(video: PathLike, out: PathLike | None = None, **options: Any) -> Re
     """
     source, rig, target = Path(video).expanduser(), rig_of(options, "register"), new_video(out)
     with collected_notes() as notes:
-        result = registration_of(motion_of(source, rig), rig, notes)
+        result = registration_of(motion_of(source, rig, log_of(rig)), rig, notes)
         if target:
             write_steadied(target, tracked("Writing", read_video(source, rig.fps), len(result.frames)), result.frames)
     return result

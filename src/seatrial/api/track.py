@@ -20,7 +20,7 @@ from seatrial.metrics.matching import Rules
 from seatrial.progress import tracked
 from seatrial.records import Record
 from seatrial.video.camera import attitude
-from seatrial.video.registration import Rig, motion_of
+from seatrial.video.registration import Rig, log_of, motion_of
 from seatrial.video.tracking import WEAK_SHARE, link
 
 _SAME_OBJECT = 0.7
@@ -94,9 +94,10 @@ def track(
             model = load_model(weights, **options)
             threshold = model.threshold if confidence is None else confidence
             pairs = _detected(model, shots, WEAK_SHARE * threshold)
+        log = log_of(rig) if register else None  # a fault in it should not wait for the detector
         times, found = zip(*((shot.seconds, own) for shot, own in pairs), strict=True)
         if register:
-            motion = motion_of(source, rig, [own.xywh[own.score >= threshold] for own in found])
+            motion = motion_of(source, rig, log, [own.xywh[own.score >= threshold] for own in found])
             angles = motion.fused.angles
             camera = motion.camera.homography(attitude(angles), attitude(np.roll(angles, -1, 0)))
             if not any(own.any() for own in motion.fused.used.values()):

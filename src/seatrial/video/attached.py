@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 _LEAST_LOOKS = 5
 _FAINT, _LASTING, _LEAST_PIXELS = 8, 0.7, 8
@@ -36,8 +35,8 @@ def lasting_edges(greys: Iterable[np.ndarray]) -> Lasting | None:
     if looks < _LEAST_LOOKS:
         return None
     lasting = np.abs(total) > _LASTING * looks
-    edge = ndimage.label(lasting, np.ones((3, 3)))[0]
-    lasting &= np.bincount(edge.ravel())[edge] >= _LEAST_PIXELS
+    _, edge, sizes, _ = cv2.connectedComponentsWithStats(lasting.astype(np.uint8))
+    lasting &= sizes[np.asarray(edge, int), cv2.CC_STAT_AREA] >= _LEAST_PIXELS
     around = cv2.dilate(lasting.astype(np.uint8), np.ones((2 * _MARGIN + 1,) * 2))
     patches, patch, _, middles = cv2.connectedComponentsWithStats(around)
     on_rim = np.abs(middles[:, 1] / len(around) - 0.5) > 0.5 - _RIM

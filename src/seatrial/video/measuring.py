@@ -77,10 +77,8 @@ def measure(
     table, points, boxes = array("d"), None, iter(vessels)
     for shot, grey, horizon in in_threads(looked_at, shots):
         covered = xywh_to_xyxy(next(boxes, np.zeros((0, 4)))) * grey.shape[1] / shot.size[0]
-        points, row = (
-            points or StillPoints(Camera(grey.shape[::-1], fov), hidden),
-            np.array([[0.0] * 3, [np.inf] * 3] * 2),
-        )
+        points = points or StillPoints(Camera(grey.shape[::-1], fov), hidden)
+        row = np.array([[0.0] * 3, [np.inf] * 3] * 2)
         if horizon and "horizon" in sources:
             row[:2, :2] = horizon
         if "features" in sources and (turn := points.advance(grey, shot.seconds, horizon, covered)):

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 from scipy.ndimage import gaussian_filter1d
 
-from seatrial.data.formats.motion_log import read_motion_log
+from seatrial.data.formats.motion_log import MotionLog, read_motion_log
 from seatrial.data.video import Shot, read_video, video_writer
 from seatrial.messages import count, note
 from seatrial.progress import tracked
@@ -77,14 +77,17 @@ class Motion(NamedTuple):
     is_gyro: bool = False
 
 
-def motion_of(video: Path, rig: Rig, vessels: Sequence[np.ndarray] = ()) -> Motion:
+def log_of(rig: Rig) -> MotionLog | None:
+    return read_motion_log(Path(rig.log), rig.log_unit) if rig.log and "log" in rig.sources else None
+
+
+def motion_of(video: Path, rig: Rig, log: MotionLog | None, vessels: Sequence[np.ndarray] = ()) -> Motion:
     """`vessels` are each frame's (N, 4) boxes."""
 
     def seen(hidden: np.ndarray | None) -> Measured:
         shots = tracked("Registering", read_video(video, rig.fps), None)
         return measure(shots, vessels, np.radians(rig.fov or _USUAL_FOV), rig.sources, hidden)
 
-    log = read_motion_log(Path(rig.log), rig.log_unit) if rig.log and "log" in rig.sources else None
     lasting = unchanging(tracked("Looking", read_video(video, rig.fps), None))
     measured = seen(lasting.every if lasting else None)
     if lasting and lasting.may_be_scene and log is None and not sways(measured):
