@@ -7,7 +7,7 @@ demo: .venv/.train
 	$(BIN)/seatrial demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 check: .venv/.dev
 	$(BIN)/ruff check .

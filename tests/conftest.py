@@ -10,6 +10,9 @@ os.environ.setdefault("YOLO_CONFIG_DIR", tempfile.gettempdir())
 # Ray reads these when it is first imported, by whichever test. The second keeps every Ray process on loopback.
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers share the cores
+    os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
