@@ -100,3 +100,32 @@ def test_one_object_in_overlapping_photographs_is_one_contact_even_if_some_were_
     assert sorted(feature["properties"]["sightings"] for feature in features) == [1, 3]
     assert measure_misses(features, [to_position(HARBOUR, 144 * metres, -108 * metres)]) < 0.2
     assert any("upside down" in text for text in result.notes) == bool(turned)
+
+
+def fly_over(folder, spots_x, gps_error=0, plain=False):
+    """Two photographs that overlap. Each shows one object, so many pixels of 14 cm from the left."""
+    for number, (top, x) in enumerate(zip((0, 100), spots_x, strict=True)):
+        world = cv2.resize(ground(1, 130, 150) // 2, (512, 600), interpolation=cv2.INTER_CUBIC) * (not plain)
+        world[295:305, x - 5 : x + 5] = 255
+        position = to_position(HARBOUR, number * gps_error, -top * 50 / FOCAL)
+        photograph(folder / f"{number}.jpg", world[top : top + 384], position)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("flight", "contacts"),
+    [
+        ({"spots_x": (400, 422)}, 2),
+        ({"spots_x": (400, 422), "gps_error": -3}, 2),
+        ({"spots_x": (400, 400), "gps_error": 7}, 1),
+        ({"spots_x": (400, 422), "plain": True}, 1),
+        ({"spots_x": (400, 400), "gps_error": 7, "plain": True}, 2),
+    ],
+)
+def test_shared_ground_tells_neighbours_apart_where_the_gps_cannot(model, tmp_path, flight, contacts):
+    assert len(chart(model, fly_over(tmp_path / "flight", **flight), tmp_path)[1]) == contacts
+
+
+def test_a_stated_merge_distance_allows_for_drift_over_shared_ground(model, tmp_path):
+    flight = fly_over(tmp_path / "flight", spots_x=(400, 422))
+    assert len(chart(model, flight, tmp_path, merge_distance=2)[1]) == 1

@@ -1,7 +1,7 @@
 """Joining the sightings of one object, in overlapping pictures or on several passes, into one contact."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +18,11 @@ _CANDIDATES = 8
 _SAME_PASS_FRAMES = 2
 _SAME_PASS_METRES = 0.5
 """Neighbouring frames of a sonar's line share their pings, and so the error of their navigation."""
+_SHARED_GROUND_METRES = 0.5
+"""The error of a gap that was measured by the ground which two photographs share."""
+_REACH = 1.5
+"""Up to this multiple of the usual errors, shared ground may show two sightings to be one object."""
+_SIGHTINGS_TRIED = 3
 _CUT_WEIGHT = 1e-3
 _MIN_WEIGHT = 1e-9
 
@@ -33,6 +38,10 @@ _STATE = np.dtype(
         ("picture", "i8"),
     ]
 )
+
+
+MeasureGap = Callable[[Sighting, Sighting], float | None]
+"""The metres between two sightings, where their pictures tell that better than their positions do."""
 
 
 class Thumbnail(NamedTuple):
@@ -113,11 +122,14 @@ def _assign(rows: np.ndarray, columns: np.ndarray, costs: np.ndarray, count: int
 class ContactList:
     """Takes one picture's sightings at a time. They are matched one to one, so no two of them join."""
 
-    def __init__(self, merge_distance: float | None, keep_unplaced: bool = True) -> None:
+    def __init__(
+        self, merge_distance: float | None, keep_unplaced: bool = True, measure_gap: MeasureGap = lambda a, b: None
+    ) -> None:
         """Without `keep_unplaced`, memory does not grow with the length of a video."""
         self.counts_by_label: Counter[int] = Counter()
         self._merge_distance = merge_distance
         self._keep_unplaced = keep_unplaced
+        self._measure_gap = measure_gap
         self._contacts: dict[int, Contact] = {}
         self._placed = np.zeros(0, _STATE)
         self._line_numbers: dict[str | None, int] = {None: 0}
@@ -151,13 +163,32 @@ class ContactList:
         is_same_pass = is_same_line & (new["picture"] - known["picture"] <= _SAME_PASS_FRAMES)
         return np.where(is_same_pass, touching + _SAME_PASS_METRES, limits)
 
-    def _match(self, new: np.ndarray) -> np.ndarray:
-        """For each new state, all of one class, its row among the placed contacts or -1."""
+    def _measure_by_pictures(self, sighting: Sighting, number: int) -> float:
+        """The gap to that contact's latest sighting for which one can be had, or NaN."""
+        latest = self._contacts[number].sightings[::-1][:_SIGHTINGS_TRIED]
+        gaps = (self._measure_gap(earlier, sighting) for earlier in latest)
+        return next((gap for gap in gaps if gap is not None), np.nan)
+
+    def _weigh_pairs(
+        self, sightings: list[Sighting], new: np.ndarray, known: np.ndarray, distances: np.ndarray
+    ) -> np.ndarray:
+        """(new, candidates): each pair's distance over its limit."""
+        limits = np.maximum(self._find_limits(new[:, None], known), _MIN_WEIGHT)
+        gaps = np.full(limits.shape, np.nan)
+        reach = np.maximum(limits, _REACH * np.hypot(new["error"][:, None], known["error"]))
+        for row, candidate in np.argwhere(distances < reach).tolist():
+            gaps[row, candidate] = self._measure_by_pictures(sightings[row], known["number"][row, candidate])
+        slack = _SHARED_GROUND_METRES if self._merge_distance is None else self._merge_distance
+        gap_limits = np.maximum(new["radius"][:, None] + known["radius"] + slack, _MIN_WEIGHT)
+        return np.where(np.isnan(gaps), distances / limits, gaps / gap_limits)
+
+    def _match(self, sightings: list[Sighting], new: np.ndarray) -> np.ndarray:
+        """For each sighting and its state, all of one class, its row among the placed contacts or -1."""
         placed = self._placed
         rows = np.flatnonzero(placed["label"] == new["label"][0])
         if len(rows):
             widest = _SAME_PASS_METRES + (self._merge_distance or 0)
-            widest += (new["error"] + new["radius"]).max() + (placed["error"] + placed["radius"]).max()
+            widest += sum((_REACH * states["error"] + states["radius"]).max() for states in (new, placed))
             points = placed["point"][rows]
             is_near = (points >= new["point"].min(0) - widest) & (points <= new["point"].max(0) + widest)
             rows = rows[is_near.all(1)]
@@ -165,10 +196,10 @@ class ContactList:
             return np.full(len(new), -1)
         ranks = range(1, min(_CANDIDATES, len(rows)) + 1)
         distances, nearest = scipy.spatial.KDTree(placed["point"][rows]).query(new["point"], ranks)
-        limits = np.maximum(self._find_limits(new[:, None], placed[rows[nearest]]), _MIN_WEIGHT)
-        new_rows, candidates = np.nonzero(distances < limits)
+        shares = self._weigh_pairs(sightings, new, placed[rows[nearest]], distances)
+        new_rows, candidates = np.nonzero(shares < 1)
         # With squared distances, an offset that all of a picture's sightings share does not change who pairs up.
-        costs = (distances / limits)[new_rows, candidates] ** 2
+        costs = shares[new_rows, candidates] ** 2
         return _assign(new_rows, rows[nearest[new_rows, candidates]], costs, len(new))
 
     def _join(self, rows: np.ndarray, new: np.ndarray) -> None:
@@ -193,8 +224,8 @@ class ContactList:
         new = self._make_states(sightings)
         rows = np.full(len(new), -1)
         for label in np.unique(new["label"]):
-            of_class = new["label"] == label
-            rows[of_class] = self._match(new[of_class])
+            of_class = np.flatnonzero(new["label"] == label)
+            rows[of_class] = self._match([sightings[row] for row in of_class], new[of_class])
         is_known = rows >= 0
         self._join(rows[is_known], new[is_known])
         new["number"][is_known] = self._placed["number"][rows[is_known]]

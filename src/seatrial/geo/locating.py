@@ -10,8 +10,9 @@ from seatrial.geo.drone_tags import NO_FIX, NoNavigationError, read_shot
 from seatrial.geo.locator import Locator
 from seatrial.geo.photographs import PhotoLocator
 from seatrial.geo.rasters import locate_raster
+from seatrial.geo.shared_ground import Photo, SharedGround
 from seatrial.geo.swath import SwathLocator, read_frame_navigation
-from seatrial.geo.turning import Photo, TurnFinder
+from seatrial.geo.turning import tell_if_turned
 from seatrial.imaging.images import UnreadableImageError
 from seatrial.messages import note, option, pluralise
 from seatrial.options.geo import ContactOptions
@@ -28,7 +29,7 @@ class LocatorFinder:
         self._has_extra = has("geo")
         self._crs = crs
         self._options = options
-        self._turn_finder = TurnFinder()
+        self.ground = SharedGround()
         self._heights: list[float] = []
         self._turned: list[Path] = []
         self._unchecked: list[Path] = []
@@ -46,7 +47,7 @@ class LocatorFinder:
                 neighbour = self._read_photo(self._files[row])
             except (NoNavigationError, UnreadableImageError):
                 continue
-            is_turned = self._turn_finder.is_turned(photo, neighbour)
+            is_turned = tell_if_turned(photo, neighbour, self.ground)
             if is_turned is not None:
                 return is_turned
         return None

@@ -16,7 +16,9 @@ from seatrial.geo.contacts import DEGREE_DIGITS, Chart, Contact, ContactList, Th
 from seatrial.geo.locating import LocatorFinder
 from seatrial.geo.locator import Locator
 from seatrial.geo.map_files import ENCODERS
+from seatrial.geo.photographs import PhotoLocator
 from seatrial.geo.rasters import open_raster
+from seatrial.geo.shared_ground import Photo
 from seatrial.geo.sightings import Sighting, place_boxes
 from seatrial.geometry.boxes import xywh_to_xyxy
 from seatrial.imaging.drawing import list_outlines
@@ -78,7 +80,8 @@ class Charter:
         self._model = model
         pictures = [file for file in source.files if file and file.suffix.lower() in SUFFIXES]
         self._locator_finder = LocatorFinder(pictures or [source.path], crs, options)
-        self._contacts = ContactList(options.merge_distance, keep_unplaced=for_map or for_sheet)
+        self._ground = self._locator_finder.ground
+        self._contacts = ContactList(options.merge_distance, for_map or for_sheet, self._ground.measure_gap)
         self._tracks: dict[str, list[np.ndarray]] = defaultdict(list)
         self._off_the_map = 0
         self._for_map = for_map
@@ -131,6 +134,8 @@ class Charter:
         locator = named.locator
         if isinstance(named.picture, Path):
             locator = self._locator_finder.find(named.picture, has_contacts=len(detections) > 0)
+            if isinstance(locator, PhotoLocator):
+                self._ground.photos[named.name] = Photo(named.picture, locator)
         if locator:
             track = locator.get_track()
             self._tracks[track.name].append(track.positions)
