@@ -87,7 +87,7 @@ def _read_pixel_aspect(path: Path, stream: Any) -> Fraction:
 
 def _decode(container: Any, stream: Any, pixel_aspect: Fraction) -> Iterator[VideoFrame]:
     """A frame whose time is missing or runs backwards comes one usual interval after the one before."""
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     interval = 1 / float(stream.guessed_rate or 25)
     first_stamp = None
     seconds = -1.0
@@ -163,8 +163,8 @@ def video_writer(path: Path) -> Iterator[Callable[..., None]]:
         # Colour is stored at half size, so both sides must be even.
         height, width = (side // 2 * 2 for side in pixels.shape[:2])
         if not stream.codec_context.is_open:
-            stream.width = width
-            stream.height = height
+            stream.codec_context.width = width
+            stream.codec_context.height = height
             stream.codec_context.sample_aspect_ratio = pixel_aspect
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels[:height, :width]), "rgb24")
         frame.pts = round(seconds / _TIME_BASE)
