@@ -134,6 +134,10 @@ SPREAD = World(tuple(np.linspace(0.12, 0, 10)))
 ONE_AHEAD = World((0.06, *[0.0] * 9))
 TWO_AHEAD = World((0.1, 0.05, *[0.0] * 8))
 ROWS = [
+    ("2 equal, 2 seeds, one erratic", equal(2, seed_sd=(0.05, 0.01)), Design(2), 2),
+    ("2 equal, 3 seeds, one erratic", equal(2, seed_sd=(0.05, 0.01)), Design(3), 2),
+    ("4 equal, 2 seeds, one erratic", equal(4, seed_sd=ONE_ERRATIC[:4]), Design(2), 1),
+    ("4 equal, 3 seeds, one erratic", equal(4, seed_sd=ONE_ERRATIC[:4]), Design(3), 1),
     ("5 equal, 2 seeds", equal(5), Design(2), 1),
     ("10 equal, 3 seeds", equal(10), Design(3), 1),
     ("10 equal, 3 seeds, against a baseline", equal(10), Design(3, baseline=9), 1),

@@ -15,9 +15,14 @@ def test_json_is_the_apis_result(cli, tmp_path):
 
 
 def test_compare_takes_globs_or_the_files_that_a_shell_made_of_them(cli, tmp_path):
-    words = [f"good={tmp_path}/good*.json", f"poor={tmp_path}/poor0.json", tmp_path / "poor1.json"]
-    _, out, _ = cli("compare", fleet(tmp_path), *words, "--resamples", 100, "--json")
-    assert [model["runs"] for model in json.loads(out)["models"].values()] == [3, 2]
+    words = [
+        f"good={tmp_path}/good*.json",
+        f"poor={tmp_path}/poor0.json",
+        tmp_path / "poor1.json",
+        tmp_path / "poor2.json",
+    ]
+    _, out, _ = cli("compare", fleet(tmp_path, seeds=4), *words, "--resamples", 100, "--json")
+    assert [model["runs"] for model in json.loads(out)["models"].values()] == [4, 3]
     assert "good is better than poor" in cli("compare", tmp_path / "truth.json", *words)[1]
 
 

@@ -136,7 +136,7 @@ def test_the_same_files_as_boxes(tmp_path):
 
 def test_compare_resamples_sequences(tmp_path):
     for number in range(9):
-        for seed in range(2):
+        for seed in range(3):
             voyage(tmp_path, f"s{number}", seed, f"steady{seed}", noise=1)
             voyage(tmp_path, f"s{number}", seed, f"shaky{seed}", noise=5)
     models = {name: tmp_path / "trackers" / f"{name}*" for name in ("steady", "shaky")}

@@ -24,7 +24,7 @@ def study(survey, tmp_path_factory):
     rng = np.random.default_rng(0)
     entries = ""
     for name, skill in {HOSTILE: 0.95, "middling": 0.6, "poor": 0.3}.items():
-        for seed in range(2):
+        for seed in range(3):
             hits = [(*box, rng.uniform(0.3, 1)) for box in boxes if rng.random() < skill]
             alarms = [(path, 1, [2, 2, 9, 9], rng.uniform(0, 0.6)) for path in truth.images.path]
             for split in ("val", "test"):

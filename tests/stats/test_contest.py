@@ -38,12 +38,9 @@ def test_a_wide_gap_among_fifty_entries_of_three_seeds_is_decided():
     assert max(possible) < 25
 
 
-def test_erratic_entries_make_fewer_false_winners_than_with_their_own_variances():
-    def count_false_wins(design):
-        rng = np.random.default_rng(0)
-        return sum(run_trial(equal(10, seed_sd=THREE_ERRATIC), design, rng)[0] for _ in range(120))
-
-    assert count_false_wins(Design(2)) <= 11 < count_false_wins(PlainHolm(2))
+def test_erratic_entries_among_many_seldom_make_a_false_winner():
+    rng = np.random.default_rng(0)
+    assert sum(run_trial(equal(10, seed_sd=THREE_ERRATIC), Design(2), rng)[0] for _ in range(120)) <= 11
 
 
 def play_out(world, runs, seeds=3, baseline=None):

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from seatrial.stats.resampling import Clusters, bootstrap
-from seatrial.stats.uncertainty import EffectiveSize, Sample, estimate_sum
+from seatrial.stats.uncertainty import EffectiveSize, Estimate, Sample, SeedVariance, estimate_sum
 from seatrial.stats.verdicts import decide, holm, required_sample_size
 
 
@@ -22,11 +22,24 @@ def test_with_one_run_each_it_is_the_paired_t_test():
 
 
 def test_without_test_noise_it_is_welchs_test():
-    scores = [np.array([0.5, 0.56, 0.61]), np.array([0.4, 0.41, 0.45, 0.47, 0.42])]
+    scores = [np.array([0.5, 0.56, 0.61, 0.52]), np.array([0.4, 0.41, 0.45, 0.47])]
     a, b = (Sample(row, np.tile(row[:, None], 50)) for row in scores)
     assert estimate_sum([a, -b], EffectiveSize(100, 99)).p == pytest.approx(
         stats.ttest_ind(*scores, equal_var=False).pvalue
     )
+
+
+@pytest.mark.parametrize("seeds", [(2, 2), (2, 5), (3, 3), (5, 5)])
+@pytest.mark.parametrize("erratic", [3, 10, 30])
+def test_one_erratic_entry_does_not_raise_false_wins_much_past_the_promise(seeds, erratic):
+    """The gap is normal, so each draw of the variances gives its exact chance of a false win."""
+    variances = (erratic, 0.04 * erratic)
+    half_widths = []
+    for shares in stats.qmc.Sobol(3, rng=0).random(256):
+        drawn = stats.chi2.ppf(shares, (seeds[0] - 1, seeds[1] - 1, 59)) / (seeds[0] - 1, seeds[1] - 1, 59)
+        parts = tuple(SeedVariance(seeds[entry], variances[entry] * drawn[entry], overlap=0) for entry in (0, 1))
+        half_widths.append(Estimate(0, drawn[2], 59, parts).half_width(0.05))
+    assert 0.02 < 2 * stats.norm.sf(half_widths, scale=np.sqrt(1 + sum(variances))).mean() < 0.062
 
 
 def test_noise_shared_by_seeds_and_scenes_is_counted_once():

@@ -2,16 +2,20 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from scripted import draw_images, list_images, list_stamps, work_out_recall, write_study
 
 import seatrial
 from seatrial import InputError
+from seatrial.evaluation.sites import compare_across_sites
 
 TWINS = {"one": "model = 'good'", "other": "model = 'good'\nmomentum = 0.5", "poor": "model = 'poor'"}
 
 
 def write_budget(folder, entries, budget, top=""):
-    return write_study(folder, entries, seeds=(1, 2, 7), top=f"{top}\n[budget]\n{budget}")
+    return write_study(
+        folder, entries, seeds=(1, 2, 7), split="fractions = [1, 1, 4]", top=f"{top}\n[budget]\n{budget}"
+    )
 
 
 def test_a_clear_gap_ends_the_study_after_its_first_round(tmp_path):
@@ -89,5 +93,12 @@ def test_each_site_is_tested_by_runs_that_never_saw_it(tmp_path):
         gaps.append(recalls["good"] - recalls["poor"])
     [gap] = result.comparison.sites
     assert (gap.a_ahead, gap.mean) == (3, pytest.approx(np.mean(gaps)))
-    assert gap.high - gap.mean == pytest.approx(4.3027 * np.std(gaps, ddof=1) / np.sqrt(3), rel=1e-4)
+    [overall] = result.comparison.pairs
+    half_width = max(4.3027 * np.std(gaps, ddof=1) / np.sqrt(3), overall.high - overall.difference)
+    assert gap.high - gap.mean == pytest.approx(half_width, rel=1e-4)
     assert "good is ahead of poor at 3 of the 3 sites" in (out / "report.html").read_text()
+
+    # Sites that agree exactly do not make the gap certain.
+    agreeing = [replace(row, pairs=[replace(row.pairs[0], difference=0.1)]) for row in result.comparison.slices]
+    [gap] = compare_across_sites(replace(result.comparison, slices=agreeing))
+    assert gap.high - gap.low == pytest.approx(overall.high - overall.low)

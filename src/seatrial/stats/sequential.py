@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import scipy
 
+from seatrial.records import Record
 from seatrial.stats.contest import Contest, Pair
 from seatrial.stats.moderation import MIN_ENTRIES
 from seatrial.stats.uncertainty import Estimate
@@ -28,7 +29,7 @@ Reason = Literal["decided", "scenes", "budget", "rounds"]
 """Why it stopped: all is decided; what is open hangs on the test scenes; or the budget or the rounds ran out."""
 
 
-class Round(NamedTuple):
+class Round(Record):
     seeds: int
     entries: list[str]
     """Those that are brought up to so many seeds."""
@@ -47,11 +48,7 @@ def list_pairs(names: Sequence[str], baseline: str | None) -> list[Pair]:
 
 def could_seeds_settle(gap: Estimate, alpha: float, margin: float) -> bool:
     """Whether enough more seeds might turn this gap into a verdict at the level `alpha`."""
-    seed_variance = sum(
-        # A few seeds may agree by luck, so their variance is taken near its upper limit.
-        max(part.variance * part.dof / scipy.special.chdtri(part.dof, 1 - 2 * _SURPRISE), part.overlap)
-        for part in gap.seed_variances
-    )
+    seed_variance = sum(max(part.raise_to_limit(2 * _SURPRISE).variance, part.overlap) for part in gap.seed_variances)
     endless = gap.extrapolate(_ENDLESS, 1)
     if seed_variance <= _SMALL_SEED_SHARE * (seed_variance + endless.variance):
         return False

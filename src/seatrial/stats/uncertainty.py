@@ -6,12 +6,15 @@ docs/verdicts.md derives the rule and measures how well it keeps its promise.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 _NO_VARIANCE = 1e-24
+_LUCKY_AGREEMENT = 1 / 3
+"""The chance beyond which seeds are not taken to have agreed by luck. With it, false wins stay at 6% or less."""
 
 
 class Prior(NamedTuple):
@@ -73,6 +76,11 @@ class SeedVariance(NamedTuple):
         """Two seeds so often agree by luck that, with a whole degree of freedom, false wins pass 6%."""
         return (self.seeds - 1 if self.seeds > 2 else 2 / 3) + self.borrowed_dof
 
+    def raise_to_limit(self, chance: float) -> "SeedVariance":
+        """To the variance at which seeds would agree as well as these with only that `chance`."""
+        dof = self.seeds - 1 + self.borrowed_dof
+        return self._replace(variance=self.variance * dof / float(scipy.special.chdtri(dof, 1 - chance)))
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -88,12 +96,22 @@ class Estimate:
     def variance(self) -> float:
         return self.test_variance + sum(part.extra for part in self.seed_variances)
 
-    @property
+    def _count_satterthwaite_dof(self, parts: Sequence[SeedVariance]) -> float:
+        variance = self.test_variance + sum(part.extra for part in parts)
+        noise = self.test_variance**2 / self.test_dof + sum(part.variance**2 / part.dof for part in parts)
+        return variance**2 / noise if noise > 0 else 0
+
+    @cached_property
     def dof(self) -> float:
-        """Satterthwaite's degrees of freedom."""
-        noise = self.test_variance**2 / self.test_dof + sum(part.variance**2 / part.dof for part in self.seed_variances)
-        fewest = min([self.test_dof, *(part.seeds - 1 + part.borrowed_dof for part in self.seed_variances)])
-        return max(self.variance**2 / noise, fewest) if noise > 0 else fewest
+        """Satterthwaite's, with the seeds' variances as they are or somewhat higher, whichever gives fewer.
+
+        Erratic seeds that agree by luck seem a small part of the variance, and so would get the scenes' many degrees.
+        """
+        parts = self.seed_variances
+        raised = [part.raise_to_limit(_LUCKY_AGREEMENT) for part in parts]
+        dof = min(self._count_satterthwaite_dof(parts), self._count_satterthwaite_dof(raised))
+        fewest = min([self.test_dof, *(part.seeds - 1 + part.borrowed_dof for part in parts)])
+        return max(dof, fewest)
 
     @property
     def seed_share(self) -> float | None:

@@ -12,6 +12,7 @@ from seatrial.evaluation.results import Comparison
 from seatrial.metrics.mean_curves import MeanCurves
 from seatrial.metrics.scores import Score
 from seatrial.records import Record
+from seatrial.stats.sequential import Round
 from seatrial.store.costs import Cost
 from seatrial.store.format import FORMAT
 from seatrial.store.runs import Outcome
@@ -54,16 +55,10 @@ class Screened(Record):
     kept: bool
 
 
-class SeedRound(Record):
-    seeds: int
-    entries: list[str]
-    """Those that were brought up to so many seeds."""
-
-
 class Rounds(Record):
     """How a study spent its budget."""
 
-    rounds: list[SeedRound]
+    rounds: list[Round]
     stopped: str
     """`decided`; `scenes`, if more seeds could not settle the rest; `budget`; `rounds`; or `failed`."""
     alpha_share: float

@@ -12,7 +12,7 @@ from seatrial.messages import isolate_notes, note, pluralise
 from seatrial.progress import say
 from seatrial.stats.contest import Contest
 from seatrial.stats.sequential import plan_first_round, run_rounds
-from seatrial.store.results import Rounds, SeedRound
+from seatrial.store.results import Rounds
 from seatrial.study.jobs import find_paired, list_distinct
 from seatrial.study.prepare import Context
 from seatrial.study.runs import Runs, join_entries, make_compare_options
@@ -75,7 +75,7 @@ def train_in_rounds(context: Context, entries: list[str], train: Train, screened
     if len(ending.rounds) == 1 and not player.is_affordable(seeds):
         note("The first round is always trained whole, and it went past the budget.")
     rounds = Rounds(
-        rounds=[SeedRound(*each) for each in ending.rounds],
+        rounds=ending.rounds,
         stopped="failed" if player.runs.failed else ending.reason,
         alpha_share=ending.share,
         runs=runs,

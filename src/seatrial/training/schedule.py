@@ -16,6 +16,11 @@ class Rates(NamedTuple):
     """How many batches make one update."""
 
 
+def count_accumulated_batches(recipe: Recipe, batch: int) -> int:
+    """Of one update, after the warm-up."""
+    return max(round(recipe.nominal_batch / batch), 1)
+
+
 class Schedule:
     """Batches run on across the end of an epoch, so every batch is full and no image is skipped."""
 
@@ -29,7 +34,7 @@ class Schedule:
             self.optimizer = "adamw" if updates <= _SHORT_RUN_UPDATES else long_run_optimizer
         default_rate = 0.01 / (4 + classes) if self.optimizer == "adamw" else 0.01
         self.peak_rate = recipe.learning_rate or default_rate
-        self.accumulate = max(round(recipe.nominal_batch / self.batch), 1)
+        self.accumulate = count_accumulated_batches(recipe, self.batch)
         # Gradients are sums over an update's images, so the decay follows their number.
         self.weight_decay = recipe.weight_decay * self.batch * self.accumulate / recipe.nominal_batch
         self.warmup_steps = round(min(recipe.warmup_epochs, recipe.epochs - 1) * images / self.batch)

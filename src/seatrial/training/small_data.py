@@ -16,6 +16,7 @@ from seatrial.messages import note, option
 from seatrial.options.recipe import MAX_EPOCHS, Recipe
 from seatrial.training.recipe import AUGMENTS, SIZE_MULTIPLE
 from seatrial.training.samples import Samples
+from seatrial.training.schedule import count_accumulated_batches
 from seatrial.training.setup import Setup
 from seatrial.training.windows import count_windows_per_image
 
@@ -64,7 +65,7 @@ def count_updates(recipe: Recipe, samples: int) -> float:
     """Of a whole run on so many training images, or slices."""
     draws = samples * count_windows_per_image(recipe)
     batch = min(recipe.batch, draws)
-    return recipe.epochs * draws / (batch * max(round(recipe.nominal_batch / batch), 1))
+    return recipe.epochs * draws / (batch * count_accumulated_batches(recipe, batch))
 
 
 def _count_epochs(recipe: Recipe, samples: int, updates: int | None) -> int:
