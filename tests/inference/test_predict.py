@@ -149,13 +149,13 @@ def test_threads_hold_while_it_predicts_and_no_longer(photos, tmp_path, cli, mon
     save_weights(tmp_path / "w.safetensors", resolve_spec("yolo11n").build(1, None).state_dict(), META)
     before = torch.get_num_threads()
     threads_used = set()
-    propose = Yolo.propose
+    propose = Yolo.propose_above
 
-    def note_threads(self, images):
+    def note_threads(self, *arguments):
         threads_used.add(torch.get_num_threads())
-        return propose(self, images)
+        return propose(self, *arguments)
 
-    monkeypatch.setattr(Yolo, "propose", note_threads)
+    monkeypatch.setattr(Yolo, "propose_above", note_threads)
     code, _, _ = cli("predict", tmp_path / "w.safetensors", photos, "--threads", before + 1)
     assert code == 0
     assert threads_used == {before + 1}

@@ -7,7 +7,7 @@ import copy
 from seatrial.models.catalog import resolve_spec
 from seatrial.models.complexity import count_gflops
 from seatrial.models.detector import Targets
-from seatrial.models.yolo import assigner
+from seatrial.models.yolo import assigner, sparse_head
 from seatrial.models.yolo.attention import AreaAttention
 from seatrial.models.yolo.blocks import Conv
 from seatrial.models.yolo.ciou import ciou
@@ -239,3 +239,27 @@ def test_folded_blocks_give_the_same_maps_in_float32(layout):
     fuse_batch_norms(model)
     torch.testing.assert_close(model(images), expected, atol=1e-4, rtol=0)
     assert expected.std() > 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [("yolo11n", "boxes"), ("yolo26n", "oriented"), ("yolo11n+p2", "boxes"), ("yolo11n+dyhead", "boxes")],
+)
+@torch.no_grad()
+def test_boxes_worked_out_only_where_scores_pass_are_those_of_the_whole_maps(name, task, monkeypatch):
+    torch.manual_seed(0)
+    model = resolve_spec(name).build_for(task, 3, None).double()
+    images = torch.rand(2, 3, 64, 96).double()
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    model(images)
+    model.eval().fold()
+    dense = model.propose(images)
+    for share, min_score in ((0.1, dense.scores.amax(-1).quantile(0.9)), (1, 0), (0, 0), (1, 1)):
+        monkeypatch.setattr(sparse_head, "_MAX_SHARE", share)
+        sparse = model.propose_above(images, min_score)
+        passing = dense.scores.amax(-1) > min_score
+        assert passing.any() == (min_score < 1)
+        assert torch.equal(sparse.scores, dense.scores)
+        torch.testing.assert_close(sparse.boxes_xyxy, dense.boxes_xyxy * passing[..., None])

@@ -32,21 +32,21 @@ class TorchEngine(Engine):
         batch_pixels = _BATCH_PIXELS_ON_CPU if self.device.type == "cpu" else _BATCH_PIXELS_ON_GPU
         self.input_spec = InputSpec(model.stride, fixed_size, batch_pixels)
 
-    def _propose(self, images: torch.Tensor) -> Candidates:
+    def _propose(self, images: torch.Tensor, min_score: float) -> Candidates:
         with torch.no_grad(), mixed_precision(self.device, self.dtype):
-            candidates = self.model.propose(images)
+            candidates = self.model.propose_above(images, min_score)
         # float16 ends at 65,504. A score that has become NaN would pass for an empty picture.
         if self.dtype == torch.float16 and not all(field.isfinite().all() for field in candidates):
             note("Where this model overflows in float16, it predicts in float32.")
             self.dtype = torch.float32
-            return self._propose(images)
+            return self._propose(images, min_score)
         return candidates
 
     def __call__(self, pixels: Any, min_score: float, mirrored: bool) -> RawDetections:
         images = torch.as_tensor(pixels, device=self.device)
         if mirrored:
             images = images.flip(2)
-        boxes, scores = self._propose(images.permute(0, 3, 1, 2) / 255)
+        boxes, scores = self._propose(images.permute(0, 3, 1, 2) / 255, min_score)
         fields = gather_candidates(boxes, scores, (scores > min_score).nonzero(as_tuple=True))
         return RawDetections(*(field.cpu().numpy() for field in fields))
 

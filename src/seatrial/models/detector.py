@@ -58,6 +58,10 @@ class Detector(nn.Module, ABC):
     def propose(self, images: Tensor) -> Candidates:
         """Candidate boxes. Called in evaluation mode."""
 
+    def propose_above(self, images: Tensor, min_score: float) -> Candidates:
+        """As `propose`, for a caller who reads only the boxes that score more than `min_score`."""
+        return self.propose(images)
+
     def begin_epoch(self, epoch: int, epochs: int) -> None:
         """Called before each epoch, from 0. Change tensors in place: a captured step keeps reading them."""
 

@@ -23,13 +23,22 @@ def _suits_onednn(x: Tensor) -> bool:
     return x.is_cpu and is_x86 and is_float32 and not torch.is_grad_enabled()
 
 
-class _FusedConv(nn.Module):
+class FusedConv(nn.Module):
     def __init__(self, conv: nn.Conv2d, norm: nn.BatchNorm2d, activation: nn.Module) -> None:
         super().__init__()
         self.conv = fuse_conv_bn_eval(conv, norm)
         self.activation = activation
         pads_with_zeros = conv.padding_mode == "zeros" and isinstance(conv.padding, tuple)
         self.onednn_activation = _ONEDNN_ACTIVATIONS.get(type(activation)) if pads_with_zeros else None
+        self._packed: tuple[torch.Size, Tensor] | None = None
+
+    def _pack_weight(self, shape: torch.Size, geometry: tuple[Any, ...]) -> Tensor:
+        """In oneDNN's layout, which it would otherwise work out at every call. That depends on the input's shape."""
+        packed = self._packed
+        if packed is None or packed[0] != shape:
+            packed = (shape, torch.ops.mkldnn._reorder_convolution_weight(self.conv.weight, *geometry, shape))
+            self._packed = packed
+        return packed[1]
 
     def forward(self, x: Tensor) -> Tensor:
         conv = self.conv
@@ -37,7 +46,7 @@ class _FusedConv(nn.Module):
             # The activation is applied while the sums are in registers. torch's compiler emits this operation.
             geometry = (conv.padding, conv.stride, conv.dilation, conv.groups)
             return torch.ops.mkldnn._convolution_pointwise(
-                x, conv.weight, conv.bias, *geometry, self.onednn_activation, [], ""
+                x, self._pack_weight(x.shape, geometry), conv.bias, *geometry, self.onednn_activation, [], ""
             )
         return self.activation(conv(x))
 
@@ -48,7 +57,7 @@ def fuse_batch_norms(model: nn.Module) -> None:
         # A change may have put another kind of convolution there, such as a deformable one.
         if type(module) is Conv and type(module.conv) is nn.Conv2d:
             activation = nn.Identity() if module.linear else nn.SiLU(inplace=True)
-            model.set_submodule(name, _FusedConv(module.conv, module.bn, activation))
+            model.set_submodule(name, FusedConv(module.conv, module.bn, activation))
 
 
 def _trace_conv_norm_pairs(network: nn.Module, images: Tensor) -> list[tuple[str, str]]:
@@ -83,7 +92,7 @@ def fuse_foreign_batch_norms(network: nn.Module, images: Tensor) -> nn.Module:
     for conv_name, norm_name in dict.fromkeys(_trace_conv_norm_pairs(network, images)):
         conv: Any = network.get_submodule(conv_name)
         norm: Any = network.get_submodule(norm_name)
-        fused.set_submodule(conv_name, _FusedConv(conv, norm, getattr(norm, "act", nn.Identity())))  # timm's hold one
+        fused.set_submodule(conv_name, FusedConv(conv, norm, getattr(norm, "act", nn.Identity())))  # timm's hold one
         fused.set_submodule(norm_name, nn.Identity())
     maps = zip(fused(images), network(images), strict=True)
     agree = all((ours - theirs).norm() <= _FUSION_TOLERANCE * theirs.norm() for ours, theirs in maps)

@@ -75,7 +75,7 @@ def decode_boxes(sides: Tensor, centres: Tensor, strides: Tensor, angles: Tensor
     return torch.cat([box_centres - half_sides, box_centres + half_sides, angles], -1)
 
 
-def _make_anchors(levels: Sequence[Tensor], level_strides: Sequence[int]) -> tuple[Tensor, Tensor]:
+def make_anchors(levels: Sequence[Tensor], level_strides: Sequence[int]) -> tuple[Tensor, Tensor]:
     """The `centres` and `strides` of `HeadOutputs`."""
     centres = []
     strides = []
@@ -89,7 +89,7 @@ def _make_anchors(levels: Sequence[Tensor], level_strides: Sequence[int]) -> tup
     return torch.cat(centres), torch.cat(strides)
 
 
-def _run_branches(branches: nn.ModuleList, levels: Sequence[Tensor]) -> Tensor:
+def run_branches(branches: nn.ModuleList, levels: Sequence[Tensor]) -> Tensor:
     """(B, A, outputs)."""
     by_level = [branch(level).permute(0, 2, 3, 1).flatten(1, 2) for branch, level in zip(branches, levels, strict=True)]
     return torch.cat(by_level, 1)
@@ -160,21 +160,21 @@ class Head(nn.Module):
             for branch, stride in zip(pair.boxes, self.strides, strict=True):
                 branch.get_parameter("2.bias").sub_(_BIAS_FALL_PER_BIN.get(stride, 0) * bin_numbers)
 
-    def _predict_angles(self, branches: nn.ModuleList, levels: Sequence[Tensor]) -> Tensor:
-        outputs = _run_branches(branches, levels).float()
+    def decode_angles(self, outputs: Tensor) -> Tensor:
+        outputs = outputs.float()
         return (outputs.sigmoid() - 0.25) * math.pi if self.bounded_angle else outputs
 
     def forward(self, levels: list[Tensor], only_pair: int | None = None) -> list[HeadOutputs]:
         """The outputs of each pair of branches, or of one of them."""
         levels = self.mixer(levels)
-        centres, strides = _make_anchors(levels, self.strides)
+        centres, strides = make_anchors(levels, self.strides)
         outputs = []
         for place, pair in enumerate(self.pairs):
             if only_pair in (None, place):
                 # The one-to-one pair trains nothing but itself.
                 inputs = [level.detach() for level in levels] if place == ONE_TO_ONE else levels
-                sides = _run_branches(pair.boxes, inputs)
-                logits = _run_branches(pair.classes, inputs)
-                angles = None if pair.angles is None else self._predict_angles(pair.angles, inputs)
+                sides = run_branches(pair.boxes, inputs)
+                logits = run_branches(pair.classes, inputs)
+                angles = None if pair.angles is None else self.decode_angles(run_branches(pair.angles, inputs))
                 outputs.append(HeadOutputs(sides, logits, centres, strides, angles))
         return outputs

@@ -10,6 +10,7 @@ from seatrial.models.yolo.fusion import fuse_batch_norms
 from seatrial.models.yolo.head import ONE_TO_MANY, ONE_TO_ONE, Head, HeadOutputs, decode_boxes
 from seatrial.models.yolo.loss import YoloLoss
 from seatrial.models.yolo.plan import IMAGE, TAP_STRIDES, Key, Plan
+from seatrial.models.yolo.sparse_head import propose_sparsely
 
 _ORIENTED_NMS_IOU = 0.3
 """Thin boxes on one ship overlap little if their angles differ, and ships side by side hardly overlap at all."""
@@ -76,14 +77,17 @@ class Yolo(Detector):
     def head(self) -> Head:
         return cast(Head, self.model[self.head_key])
 
-    def forward(self, images: Tensor, only_pair: int | None = None) -> list[HeadOutputs]:
+    def _extract_levels(self, images: Tensor) -> list[Tensor]:
         maps: dict[Key, Tensor] = {IMAGE: images}
         for key, sources, apart in self.wiring:
             inputs = [maps.pop(source) if self.last_reader[source] == key else maps[source] for source in sources]
             if not apart and len(inputs) > 1:
                 inputs = [torch.cat(inputs, 1)]
             maps[key] = self.model[str(key)](*inputs)
-        return self.head([maps[key] for key in self.levels], only_pair)
+        return [maps[key] for key in self.levels]
+
+    def forward(self, images: Tensor, only_pair: int | None = None) -> list[HeadOutputs]:
+        return self.head(self._extract_levels(images), only_pair)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Compile the network and the loss apart: other padding then recompiles only the loss."""
@@ -98,6 +102,11 @@ class Yolo(Detector):
         [outputs] = self(images, self.predicting_pair)
         boxes_xyxy = decode_boxes(outputs.sides, outputs.centres, outputs.strides, outputs.angles)
         return Candidates(boxes_xyxy, outputs.logits.float().sigmoid())
+
+    def propose_above(self, images: Tensor, min_score: float) -> Candidates:
+        if not images.is_cpu:  # a GPU would wait for the counts
+            return self.propose(images)
+        return propose_sparsely(self.head, self._extract_levels(images), self.predicting_pair, min_score)
 
     def every_layer(self, images: Tensor) -> object:
         return self(images)
