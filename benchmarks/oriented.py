@@ -6,6 +6,7 @@
 Ours are the `probiou` runs of studies/oriented-losses.toml, and `seatrial run` on WORK/study then adds only the
 other entries. The peer gets that recipe, with as many epochs as take it at least as long. Each run has a process of
 its own and one thread. Times are CPU seconds from reading the data to the last saved weights, validation included.
+With --default-updates, ours is the default detector with its own recipe, and its time includes its imports.
 Both sets of weights go through seatrial's predictor.
 """
 
@@ -16,6 +17,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from accuracy_runs import train_default
 from isolation import alone
 from peer import save_peer_weights, time_peer_epochs
 from training import MODEL, copy_small_start
@@ -25,6 +27,7 @@ from seatrial.cli.printing import print_comparison
 from seatrial.files import write
 from seatrial.options.machine import MachineOptions
 from seatrial.outputs import atomic_folder
+from seatrial.store.runs import RunFolder
 from seatrial.store.studies import StudyFolder
 from seatrial.study.jobs import plan_jobs, prepare_unfinished
 from seatrial.study.prepare import prepare
@@ -73,16 +76,17 @@ def predict(run, truth, split, file):
     return file
 
 
-def print_time_to_accuracy(goal, jobs, seconds):
+def print_time_to_accuracy(goal, seconds_by_run):
     """An epoch is taken to last its even share of the run."""
-    for job, run_seconds in zip(jobs, seconds, strict=True):
-        history = job.folder.read().outcome.history
-        epoch = next((epoch.epoch for epoch in history if epoch.validation["map50"] >= goal), None)
-        outcome = f"after epoch {epoch}, {run_seconds * epoch / len(history):.0f} CPU seconds" if epoch else "never"
-        print(f"Seed {job.record.seed} reaches the peer's mean validation mAP50 of {goal:.3f}: {outcome}")
+    for run, seconds in seconds_by_run.items():
+        record = RunFolder(run).read()
+        history = record.outcome.history
+        epoch = next((epoch.epoch for epoch in history if epoch.validation.get("map50", 0) >= goal), None)
+        outcome = f"after epoch {epoch}, {seconds * epoch / len(history):.0f} CPU seconds" if epoch else "never"
+        print(f"Seed {record.seed} reaches the peer's mean validation mAP50 of {goal:.3f}: {outcome}")
 
 
-def measure(data, work, peer_epochs):
+def measure(data, work, peer_epochs, default_updates):
     context = prepare(read_study(STUDY, {"data": data}), StudyFolder(work / "study"))
     open_folder(context)
     entry = context.study.trained[ENTRY]
@@ -97,25 +101,31 @@ def measure(data, work, peer_epochs):
         "close_mosaic": recipe.close_mosaic,
     }
     predictions = {"seatrial": [], "ultralytics": []}
-    our_seconds = []
+    seconds_by_run = {}
     peer_validation = []
     jobs = plan_jobs({ENTRY: entry}, context.protocol, {ENTRY: context.study.seeds}, context.folder, splits=())[ENTRY]
     for job in jobs:
         seed = job.record.seed
-        [job] = prepare_unfinished([job], context.protocol) or [job]
         peer_run = work / f"ultralytics{seed}"
-        seconds = time_once(work / f"seatrial{seed}.seconds", train_ours, job)
+        if default_updates:
+            our_run = work / f"default{seed}"
+            settings_of_ours = (data / "data.yaml", our_run, recipe.size, default_updates, seed)
+            seconds = time_once(work / f"default{seed}.seconds", train_default, *settings_of_ours)["seconds"]
+        else:
+            [job] = prepare_unfinished([job], context.protocol) or [job]
+            our_run = job.folder.path
+            seconds = time_once(work / f"seatrial{seed}.seconds", train_ours, job)
         peer_seconds = time_once(
             work / f"ultralytics{seed}.seconds", train_peer, peer_data, peer_run, settings | {"seed": seed}
         )
         print(f"Seed {seed}: {seconds:.0f} CPU seconds, and {peer_seconds:.0f} for the peer", flush=True)
         save_peer_weights(MODEL, truth, peer_run, recipe.size, "oriented")
-        for name, run in (("seatrial", job.folder.path), ("ultralytics", peer_run)):
+        for name, run in (("seatrial", our_run), ("ultralytics", peer_run)):
             predictions[name].append(predict(run, truth, "test", work / f"{name}{seed}.json"))
-        our_seconds.append(seconds)
+        seconds_by_run[our_run] = seconds
         on_val = predict(peer_run, truth, "val", work / f"ultralytics{seed}-val.json")
         peer_validation.append(seatrial.score(truth, on_val, split="val", repeats=False).map50)
-    print_time_to_accuracy(np.mean(peer_validation), jobs, our_seconds)
+    print_time_to_accuracy(np.mean(peer_validation), seconds_by_run)
     for metric in ("map50", "map"):
         print_comparison(seatrial.compare(truth, predictions, metric=metric, split="test", margin=0.03))
 
@@ -125,5 +135,6 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="as `seatrial split` wrote it")
     parser.add_argument("work", type=Path, help="keeps the runs, and those that it holds are not done again")
     parser.add_argument("--peer-epochs", type=int, default=10)
+    parser.add_argument("--default-updates", type=int, help="train the default detector, for so many updates")
     arguments = parser.parse_args()
-    measure(arguments.data.absolute(), arguments.work.absolute(), arguments.peer_epochs)
+    measure(arguments.data.absolute(), arguments.work.absolute(), arguments.peer_epochs, arguments.default_updates)

@@ -24,8 +24,9 @@ from PIL import Image
 import seatrial
 from seatrial.data.detections import Detections
 from seatrial.geometry.boxes import xyxy_to_xywh
-from seatrial.metrics.matching import MatchConfig
-from seatrial.metrics.scores import score_images
+from seatrial.metrics.matching import MatchConfig, match
+from seatrial.metrics.measures import rare_classes
+from seatrial.metrics.scores import summarise
 from seatrial.models.weights import load_weights, save_weights
 from seatrial.threads import count_cores
 
@@ -55,7 +56,7 @@ def make_peer(network, meta, work):
 
 def compare_accuracy(model, peer, test):
     def score(by_image):
-        return score_images(test, Detections.joined(by_image), test.in_split("test"), MatchConfig()).map
+        return summarise(match(test, Detections.joined(by_image), MatchConfig()), rare_classes(test)).map
 
     ours = [detections for _, detections in model.stream(test.pictures())]
     theirs = []

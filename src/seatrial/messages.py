@@ -118,3 +118,8 @@ def pluralise(number: int, noun: str) -> str:
     if number != 1 and noun.endswith("ry"):
         return f"{number:,} {noun[:-1]}ies"
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith(('s', 'x')) else 's'}"
+
+
+def name_class(name: str | None) -> str:
+    """For a sentence. A data set may give its classes only numbers."""
+    return f"class {name}" if str(name).isdecimal() else str(name)

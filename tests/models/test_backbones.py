@@ -117,6 +117,7 @@ def test_it_trains_from_the_published_weights_and_exports(survey, tmp_path, publ
     settings = {"backbone": SMALL, "epochs": 1, "size": 64, "freeze": 3, "precision": "float32"}
     result = seatrial.train(survey, out=tmp_path / "run", **settings)
     assert "from the Hugging Face hub" in capsys.readouterr().err
+    assert any("All after the backbone starts afresh" in text for text in result.notes)
     model, meta = load_weights(tmp_path / "run/weights.safetensors", torch.device("cpu"))
     assert meta.model == f"yolo11n@{SMALL}+lite"
     assert torch.equal(model.model["0"].net.conv_stem.weight, published.conv_stem.weight)

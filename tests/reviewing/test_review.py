@@ -173,3 +173,11 @@ def test_with_many_rows_the_odds_are_those_of_logistic_regression():
     outcome = features @ [0.3, -1, 0] + 1 + rng.logistic(size=5000) > 0
     oracle = LogisticRegression(C=1e6).fit(features, outcome).decision_function(features)
     assert fit_log_odds(features, outcome) == pytest.approx(oracle, abs=0.03)
+
+
+def test_labels_that_nothing_could_check_are_not_called_sound(cli, tmp_path):
+    for seed in range(3):
+        write(picture(tmp_path / f"{seed}.png", ground(seed, 64, 64)).with_suffix(".txt"), "0 0.5 0.5 0.2 0.2")
+    _, out, _ = cli("review", tmp_path)
+    assert "No label could be checked" in out
+    assert "in doubt" not in out

@@ -114,7 +114,7 @@ def test_faults_of_training_come_before_seeds_and_scenes(result):
     tiny = replace(audit, at_resolution=replace(audit.at_resolution, share_under_8_px=0.6))
     troubled = with_history(replace(result, data=replace(result.data, audit=tiny)), np.linspace(0, 0.5, 10))
     epochs, size, labels, certainty = list_next_steps(troubled)
-    assert epochs.startswith("Train for more epochs. 6 of the 6 runs")
+    assert epochs.startswith("Train for longer. 6 of the 6 runs")
     assert "At 64 px, 60% of the objects" in size
     assert "more labels" in labels
     assert "undecided" in certainty

@@ -7,7 +7,7 @@ import seatrial
 from seatrial.cli.arguments import Json, Split, Weights
 from seatrial.cli.flags import with_flags
 from seatrial.cli.printing import print_json, print_lines
-from seatrial.messages import pluralise
+from seatrial.messages import name_class, pluralise
 from seatrial.options.geo import ContactOptions, SurveyOptions
 from seatrial.options.inference import ModelOptions
 from seatrial.options.outputs import OutputOptions
@@ -35,7 +35,8 @@ def command(
     result = seatrial.predict(weights, images, split=split, confidence=confidence, **outputs, **options)
     if as_json:
         return print_json(result)
-    summary = ", ".join(f"{count:,} {name}" for name, count in result.contacts.items() if count) or "nothing"
+    found = [f"{name_class(name)} ({count:,})" for name, count in result.contacts.items() if count]
+    summary = ", ".join(found) or "nothing"
     print_lines([f"In {pluralise(result.images, 'image')}, at a score of {result.threshold:.3g} or more: {summary}."])
     if result.objects and result.positioned:
         objects = pluralise(sum(result.objects.values()), "object")

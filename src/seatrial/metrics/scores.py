@@ -5,10 +5,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from seatrial.data.dataset import Dataset
-from seatrial.data.detections import Detections
-from seatrial.metrics.matching import MatchConfig, MatchTable, match
-from seatrial.metrics.measures import METRICS, Measures, rare_classes
+from seatrial.metrics.matching import MatchTable
+from seatrial.metrics.measures import METRICS, Measures
 from seatrial.records import Record, nan_to_none
 
 
@@ -51,12 +49,6 @@ class Score(Scores, kw_only=True):
     iou: float
     max_detections: int
     notes: list[str] = msgspec.field(default_factory=list)
-
-
-def score_images(truth: Dataset, detections: Detections, rows: np.ndarray, config: MatchConfig) -> Score:
-    """Score the images in a mask. `detections` may cover any of the data set's images."""
-    table = match(truth.take(rows), detections.on_images(rows), config)
-    return summarise(table, rare_classes(truth))
 
 
 def summarise(table: MatchTable, rare: np.ndarray) -> Score:

@@ -112,7 +112,10 @@ def load_matching_weights(model: Detector, state: Mapping[str, Tensor], source: 
 
     message = f"{model_name} takes {loaded_size / model_size:.1%} of its parameters from {source}."
     fresh = _list_fresh_modules(model, loaded)
-    if fresh:
+    backbone = {id(parameter) for module in model.backbone() for parameter in module.parameters()}
+    if fresh and backbone == {id(parameter) for key, parameter in model.named_parameters() if key in loaded}:
+        message += " All after the backbone starts afresh."
+    elif fresh:
         message += f" These start afresh: {abbreviate(fresh, 6)}."
     note(message)
     return loaded

@@ -12,7 +12,7 @@ def describe_makeup(audit: Audit) -> str:
         f"{pluralise(audit.images, 'image')} and {pluralise(audit.boxes, 'box')}. "
         f"Labelled as empty: {audit.empty_images:,}. Without a label file: {audit.unlabelled_images:,}."
     )
-    if audit.imbalance_ratio is not None:
+    if audit.imbalance_ratio is not None and len(audit.classes) > 1:
         text += f" The imbalance ratio is {audit.imbalance_ratio:.1f}."
     return text
 

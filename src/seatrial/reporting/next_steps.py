@@ -36,7 +36,7 @@ def _advise_on_epochs(result: StudyResult) -> list[str]:
         return []
     flags = [flag for name in names for flag in improving[name]]
     return [
-        f"Train for more epochs. {sum(flags)} of the {pluralise(len(flags), 'run')} of {join_names(names)} were still "
+        f"Train for longer. {sum(flags)} of the {pluralise(len(flags), 'run')} of {join_names(names)} were still "
         "improving in their last fifth, so this partly compares how fast they learn."
     ]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from seatrial.data.formats.csv_cells import csv_writer
-from seatrial.messages import pluralise
+from seatrial.messages import name_class, pluralise
 from seatrial.reporting.tables import Table, number
 from seatrial.reviewing.findings import Doubt, LabelReview
 
@@ -13,8 +13,10 @@ _BOX_COLUMNS = ("x", "y", "width", "height")
 
 
 def describe_doubts(review: LabelReview) -> str:
+    if not review.twinned_images and not review.judged_images:
+        return "No label could be checked. Give predictions too, or review a study's folder."
     if not review.doubts:
-        return "No label is in doubt."
+        return "None of the labels that could be checked is in doubt."
     strong = sum(doubt.doubt >= _STRONG for doubt in review.doubts)
     kinds = Counter(doubt.kind for doubt in review.doubts)
     counts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
@@ -28,17 +30,12 @@ def describe_basis(review: LabelReview) -> str:
     )
 
 
-def _name_class(name: str | None) -> str:
-    """A data set may give its classes only numbers."""
-    return f"class {name}" if str(name).isdecimal() else str(name)
-
-
 def describe_problem(doubt: Doubt) -> str:
     if doubt.kind == "missing":
-        return f"{_name_class(doubt.suggested_label)} missing"
+        return f"{name_class(doubt.suggested_label)} missing"
     if doubt.kind == "wrong class":
-        return f"{_name_class(doubt.label)} may be {_name_class(doubt.suggested_label)}"
-    return f"{_name_class(doubt.label)} badly placed"
+        return f"{name_class(doubt.label)} may be {name_class(doubt.suggested_label)}"
+    return f"{name_class(doubt.label)} badly placed"
 
 
 def describe_evidence(doubt: Doubt) -> str:
