@@ -32,7 +32,7 @@ from seatrial.store.studies import StudyFolder
 from seatrial.study.jobs import plan_jobs, prepare_unfinished
 from seatrial.study.prepare import prepare
 from seatrial.study.publish import open_folder
-from seatrial.study.spec import read_study
+from seatrial.study.study_file import read_study
 from seatrial.training.trainer import Trainer
 
 STUDY = Path(__file__).parents[1] / "studies/oriented-losses.toml"

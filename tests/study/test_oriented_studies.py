@@ -14,7 +14,7 @@ from seatrial.data.fingerprint import fingerprint
 from seatrial.messages import InputError
 from seatrial.store.studies import StudyFolder
 from seatrial.study.prepare import prepare
-from seatrial.study.spec import read_study
+from seatrial.study.study_file import read_study
 
 CODE = """
 import torch

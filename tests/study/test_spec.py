@@ -9,7 +9,7 @@ import seatrial
 pytest.importorskip("torch")
 
 from seatrial import InputError
-from seatrial.study.spec import read_study
+from seatrial.study.study_file import read_study
 
 STUDY = """data = "set"
 seeds = [1, 2]

@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 import pytest
 from making import write
+from scripted import write_study
 
 import seatrial
 
@@ -44,7 +45,7 @@ def test_a_windows_path_reaches_a_worker_as_one_of_its_own():
     assert pickle.loads(_pickle_portably(names)) == {Path("C:/survey/a.png"): "images/0.png"}
 
 
-def test_on_two_nodes_of_which_one_is_killed(study, in_turn):
+def test_on_two_nodes_of_which_one_is_killed(study, in_turn, tmp_path):
     ray = pytest.importorskip("ray")
     from ray.cluster_utils import Cluster
 
@@ -67,5 +68,11 @@ def test_on_two_nodes_of_which_one_is_killed(study, in_turn):
     try:
         assert outcome(study, "cluster", ray=cluster.address) == in_turn
         assert killed
+
+        twins = {"one": "model = 'good'", "other": "model = 'good'\nmomentum = 0.5"}
+        in_rounds = write_study(tmp_path, twins, top="margin = 0\n[budget]\nruns = 8")
+        spread = seatrial.run(in_rounds, tmp_path / "spread", ray=cluster.address)
+        assert [each.seeds for each in spread.rounds.rounds] == [3, 4]
+        assert spread.comparison == seatrial.run(in_rounds, tmp_path / "local", device="cpu").comparison
     finally:
         cluster.shutdown()

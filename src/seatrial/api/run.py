@@ -15,7 +15,7 @@ from seatrial.study.judge import judge
 from seatrial.study.planning import StudyPlan, plan_study
 from seatrial.study.prepare import prepare
 from seatrial.study.publish import choose_target, open_folder, publish
-from seatrial.study.spec import read_study
+from seatrial.study.study_file import read_study
 from seatrial.study.train import train
 from seatrial.training.recipe import choose_default_preset
 

@@ -22,7 +22,7 @@ from seatrial.progress import describe_duration
 from seatrial.splits.splitting import has_fixed_splits
 from seatrial.stats.verdicts import MIN_GROUPS
 from seatrial.study.budgeting import Design, choose_design, measure_pace
-from seatrial.study.spec import CLASS_KEYS
+from seatrial.study.study_file import CLASS_KEYS
 from seatrial.training.small_data import SMALL_SIDE, choose_size
 
 _FEW_TEST_GROUPS = 30
