@@ -167,6 +167,7 @@ ROWS = [
             "rounds up to 50 runs": Design(2, runs=50),
         }.items()
     ),
+    ("5 equal, 2 seeds, one very erratic", equal(5, seed_sd=(0.15, *[0.01] * 4)), Design(2), 1),
 ]
 """Each with its multiple of the trials."""
 COLUMNS = (

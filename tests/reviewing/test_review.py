@@ -176,8 +176,7 @@ def test_with_many_rows_the_odds_are_those_of_logistic_regression():
 
 
 def test_labels_that_nothing_could_check_are_not_called_sound(cli, tmp_path):
-    for seed in range(3):
-        write(picture(tmp_path / f"{seed}.png", ground(seed, 64, 64)).with_suffix(".txt"), "0 0.5 0.5 0.2 0.2")
+    write(picture(tmp_path / "alone.png", ground(0, 64, 64)).with_suffix(".txt"), "0 0.5 0.5 0.2 0.2")
     _, out, _ = cli("review", tmp_path)
     assert "No label could be checked" in out
     assert "in doubt" not in out
