@@ -126,7 +126,8 @@ def main(options):
             points.append({"name": str(each), "seconds": timing["seconds"], "map50": score})
     print("\n| Ours | Peer | Share of its time | Gap in mAP50 | 95% interval | Verdict |\n|---|---|--:|--:|--:|---|")
     print("\n".join(gap_rows))
-    weigh_checkpoints(options, truth, peers)
+    if options.seeds > 1:
+        weigh_checkpoints(options, truth, peers)
     draw(points, options.work / "accuracy.svg")
 
 

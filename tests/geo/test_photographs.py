@@ -115,10 +115,11 @@ def fly_over(folder, spots_x, gps_error=0, plain=False):
 @pytest.mark.parametrize(
     ("flight", "contacts"),
     [
-        ({"spots_x": (400, 422)}, 2),
-        ({"spots_x": (400, 422), "gps_error": -3}, 2),
+        ({"spots_x": (400, 426)}, 2),
+        ({"spots_x": (400, 426), "gps_error": -3}, 2),
         ({"spots_x": (400, 400), "gps_error": 7}, 1),
-        ({"spots_x": (400, 422), "plain": True}, 1),
+        ({"spots_x": (400, 416)}, 1),
+        ({"spots_x": (400, 426), "plain": True}, 1),
         ({"spots_x": (400, 400), "gps_error": 7, "plain": True}, 2),
     ],
 )
@@ -127,5 +128,5 @@ def test_shared_ground_tells_neighbours_apart_where_the_gps_cannot(model, tmp_pa
 
 
 def test_a_stated_merge_distance_allows_for_drift_over_shared_ground(model, tmp_path):
-    flight = fly_over(tmp_path / "flight", spots_x=(400, 422))
-    assert len(chart(model, flight, tmp_path, merge_distance=2)[1]) == 1
+    flight = fly_over(tmp_path / "flight", spots_x=(400, 426))
+    assert len(chart(model, flight, tmp_path, merge_distance=3)[1]) == 1

@@ -18,8 +18,8 @@ _CANDIDATES = 8
 _SAME_PASS_FRAMES = 2
 _SAME_PASS_METRES = 0.5
 """Neighbouring frames of a sonar's line share their pings, and so the error of their navigation."""
-_SHARED_GROUND_METRES = 0.5
-"""The error of a gap that was measured by the ground which two photographs share."""
+_SHARED_GROUND_METRES = 1.5
+"""For a gap that was measured by shared ground: half a metre of error, and a slow current from one shot to the next."""
 _REACH = 1.5
 """Up to this multiple of the usual errors, shared ground may show two sightings to be one object."""
 _SIGHTINGS_TRIED = 3
@@ -165,7 +165,7 @@ class ContactList:
 
     def _measure_by_pictures(self, sighting: Sighting, number: int) -> float:
         """The gap to that contact's latest sighting for which one can be had, or NaN."""
-        latest = self._contacts[number].sightings[::-1][:_SIGHTINGS_TRIED]
+        latest = reversed(self._contacts[number].sightings[-_SIGHTINGS_TRIED:])
         gaps = (self._measure_gap(earlier, sighting) for earlier in latest)
         return next((gap for gap in gaps if gap is not None), np.nan)
 
