@@ -3,6 +3,8 @@
 The box branches are a quarter of YOLO11n's arithmetic. The result is that of the whole maps, to within rounding.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -29,8 +31,8 @@ def _convolve_patches(conv: nn.Conv2d, patches: Tensor) -> Tensor:
     return functional.linear(windows.flatten(3), conv.weight.movedim(1, -1).flatten(1), conv.bias)
 
 
-def _run_at(branch: nn.Sequential, level: Tensor, wanted: Tensor) -> Tensor:
-    """(N, outputs) at the places where `wanted` (B, H, W) is true."""
+def _run_at(branch: Any, level: Tensor, wanted: Tensor) -> Tensor:
+    """(N, outputs) at the places where `wanted` (B, H, W) is true. `branch` is a sequence of stages."""
     image, row, column = wanted.nonzero().T[..., None, None]
     *stages, last = branch
     if len(image) > _MAX_SHARE * wanted.numel() or not all(map(_is_plain, stages)):
