@@ -8,14 +8,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import msgspec
 
 from seatrial.messages import InputError, note
 
 PathLike = str | os.PathLike[str]
-Kind = TypeVar("Kind")
 
 DRAWINGS_MARK = ".seatrial-drawings"
 """A file in a folder of drawings, so that they are never read as part of the data around them."""
@@ -54,7 +53,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def read_record(path: Path, kind: type[Kind]) -> Kind:
+def read_record[Kind](path: Path, kind: type[Kind]) -> Kind:
     """Read a JSON file that seatrial wrote."""
     try:
         return msgspec.json.decode(read_bytes(path), type=kind)

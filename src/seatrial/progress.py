@@ -5,9 +5,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 _QUIET_SECONDS = 1
 _TERMINAL_SECONDS = 0.2
@@ -78,7 +75,7 @@ def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[
             _redraw("")
 
 
-def with_progress(title: str, items: Iterable[Item], total: int | None) -> Iterator[Item]:
+def with_progress[Item](title: str, items: Iterable[Item], total: int | None) -> Iterator[Item]:
     with progress(title, total) as advance:
         for item in items:
             yield item

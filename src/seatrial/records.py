@@ -3,7 +3,7 @@
 import math
 import reprlib
 from collections.abc import Callable
-from typing import Any, ClassVar, SupportsFloat, TypeVar
+from typing import Any, ClassVar, SupportsFloat
 
 import msgspec
 
@@ -46,9 +46,6 @@ def nan_to_none(value: SupportsFloat) -> float | None:
     return number if math.isfinite(number) else None
 
 
-Result = TypeVar("Result", bound=Record)
-
-
-def with_notes(result: Result, notes: list[str]) -> Result:
+def with_notes[Result: Record](result: Result, notes: list[str]) -> Result:
     """A command's result, once all its notes are in."""
     return msgspec.structs.replace(result, notes=list(notes))

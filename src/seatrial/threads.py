@@ -6,10 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from itertools import chain, islice
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _MAX_WORKERS = 16
 
@@ -21,7 +17,7 @@ def count_cores() -> int:
     return os.cpu_count() or 1
 
 
-def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_in_threads[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`. Only a few results wait at a time, so memory does not grow with the number of items."""
     remaining = iter(items)
     first_two = list(islice(remaining, 2))

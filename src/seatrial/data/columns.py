@@ -2,11 +2,9 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
-
-Value = TypeVar("Value", bound=Hashable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +46,13 @@ def renumber(kept: np.ndarray, count: int) -> np.ndarray:
     return new_row
 
 
-def factorise(values: Sequence[Value]) -> tuple[list[Value], np.ndarray]:
+def factorise[Value: Hashable](values: Sequence[Value]) -> tuple[list[Value], np.ndarray]:
     """The distinct values in order of their first use, and each value's place among them."""
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     return list(places), np.fromiter(map(places.__getitem__, values), np.int32, len(values))
 
 
-def keep_used(values: Sequence[Value], places: np.ndarray) -> tuple[list[Value], np.ndarray]:
+def keep_used[Value: Hashable](values: Sequence[Value], places: np.ndarray) -> tuple[list[Value], np.ndarray]:
     """The values that `places` point at, and the places among those."""
     used = np.bincount(places, minlength=len(values)) > 0
     if used.all():

@@ -7,15 +7,13 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import msgspec
 import numpy as np
 
 from seatrial.data.formats.csv_cells import csv_writer
 from seatrial.messages import InputError
-
-Result = TypeVar("Result")
 
 
 @runtime_checkable
@@ -86,7 +84,7 @@ def _write_file(value: Any, folder: Path) -> Path:
     return file
 
 
-def read_as_file(value: InMemory, name: str, read: Callable[[Path], Result]) -> Result:
+def read_as_file[Result](value: InMemory, name: str, read: Callable[[Path], Result]) -> Result:
     """Messages call the value by `name`."""
     with TemporaryDirectory() as scratch:
         # Readers look for pictures beside their file and one folder up. Both are empty.

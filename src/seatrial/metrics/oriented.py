@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from seatrial.geometry.oriented import quad_areas, to_corners
 from seatrial.geometry.oriented_overlap import kf_iou, prob_iou, rotated_iou
 from seatrial.metrics.matching import MatchTable
 from seatrial.records import Record
-
-Table = TypeVar("Table", Boxes, Detections)
 
 
 class PairOverlaps(Record):
@@ -27,7 +24,7 @@ class PairOverlaps(Record):
     """At most 1/3."""
 
 
-def with_corners(table: Table) -> Table:
+def with_corners[Table: (Boxes, Detections)](table: Table) -> Table:
     """Upright boxes get their own four corners."""
     if table.corners.shape[1]:
         return table

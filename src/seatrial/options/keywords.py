@@ -3,20 +3,18 @@
 import inspect
 from collections.abc import Callable, Collection
 from functools import wraps
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import msgspec
 
 from seatrial.options.validation import parse_options
-
-Result = TypeVar("Result")
 
 
 def _is_record(annotation: Any) -> bool:
     return isinstance(annotation, type) and issubclass(annotation, msgspec.Struct)
 
 
-def takes_options(without: Collection[str] = ()) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+def takes_options[Result](without: Collection[str] = ()) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Replace each keyword parameter whose type is an options record with that record's fields.
 
     Callers write `audit(data, group="...")`, and the function receives a checked `GroupOptions`. A field that two

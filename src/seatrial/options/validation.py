@@ -5,15 +5,13 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
 
 from seatrial.files import resolve_relative
 from seatrial.messages import InputError, option, suggest
-
-Options = TypeVar("Options", bound=msgspec.Struct)
 
 
 class OptionError(InputError):
@@ -50,7 +48,7 @@ def _to_builtin(value: Any) -> Any:
     return repr(value)
 
 
-def parse_options(
+def parse_options[Options: msgspec.Struct](
     values: Mapping[str, Any], kind: type[Options], where: str, also: Collection[str] = (), home: Path | None = None
 ) -> Options:
     """A value of None leaves the default. Relative paths start at `home`, the folder of the file that names them.
@@ -81,7 +79,7 @@ def parse_options(
         raise OptionError(where, key, problem) from None
 
 
-def pop_options(
+def pop_options[Options: msgspec.Struct](
     values: dict[str, Any], kind: type[Options], where: str, without: Collection[str] = (), home: Path | None = None
 ) -> Options:
     """Take a record's keys, less those in `without`, out of `values`."""

@@ -1,7 +1,6 @@
 """The version of everything that seatrial stores: weights, checkpoints, run folders and study folders."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -9,8 +8,6 @@ from seatrial.files import read_bytes, read_record
 from seatrial.messages import InputError, note
 
 FORMAT = 1
-
-Kind = TypeVar("Kind")
 
 
 class _Versioned(msgspec.Struct):
@@ -22,12 +19,12 @@ def check_format(path: Path, version: int) -> None:
         raise InputError(f"{path}: this has format {version}, from a newer seatrial. Upgrade to open it.")
 
 
-def read_versioned(path: Path, kind: type[Kind]) -> Kind:
+def read_versioned[Kind](path: Path, kind: type[Kind]) -> Kind:
     check_format(path, read_record(path, _Versioned).format)
     return read_record(path, kind)
 
 
-def read_if_whole(path: Path, kind: type[Kind], consequence: str) -> Kind | None:
+def read_if_whole[Kind](path: Path, kind: type[Kind], consequence: str) -> Kind | None:
     """For a file that can be made again. None if it is missing, or damaged, of which the user is told."""
     if not path.is_file():
         return None

@@ -8,7 +8,7 @@ import io
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import msgspec
 import numpy as np
@@ -16,8 +16,6 @@ import numpy as np
 from seatrial.files import atomic_writer
 from seatrial.messages import InputError
 from seatrial.store.format import FORMAT, check_format
-
-Header = TypeVar("Header")
 
 _METADATA = "__metadata__"
 _HEADER_KEY = "seatrial"
@@ -82,7 +80,7 @@ def verify_checksum(path: Path) -> None:
             )
 
 
-def read_tensors(path: Path, header_type: type[Header]) -> tuple[dict[str, np.ndarray], Header]:
+def read_tensors[Header](path: Path, header_type: type[Header]) -> tuple[dict[str, np.ndarray], Header]:
     from safetensors import SafetensorError, safe_open
 
     try:

@@ -8,13 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from seatrial.data.formats.text_rows import is_number, parse_numbers
 from seatrial.files import atomic_writer
 from seatrial.messages import InputError
 
-Header = TypeVar("Header")
 Line = tuple[int, list[str]]
 """A line's number and its cells."""
 
@@ -41,7 +39,9 @@ def split_lines(path: Path, text: str, delimiter: str) -> Iterator[Line]:
         raise InputError(f"{path}:{reader.line_num}: not valid CSV ({error}).") from None
 
 
-def find_header(path: Path, text: str, parse: Callable[[list[str]], Header | None]) -> tuple[Header, str, Line] | None:
+def find_header[Header](
+    path: Path, text: str, parse: Callable[[list[str]], Header | None]
+) -> tuple[Header, str, Line] | None:
     """The header, the delimiter under which it shows, and its line. Title rows may stand above it."""
     for delimiter in DELIMITERS:
         for line in islice(split_lines(path, text, delimiter), _MAX_TITLE_ROWS):
@@ -58,7 +58,7 @@ def list_lines_below(path: Path, text: str, delimiter: str, header_line: Line) -
     return [(number, cells) for number, cells in lines if number > header_number and cells != header_cells]
 
 
-def under_header(
+def under_header[Header](
     path: Path, text: str, parse: Callable[[list[str]], Header | None]
 ) -> tuple[Header, list[Line]] | None:
     """The first line that `parse` takes for a header, and the lines below it."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from seatrial.metrics.masks import MaskCounts
 from seatrial.metrics.tracks import TrackCounts
 from seatrial.splits.groups import Groups, groups_of
 from seatrial.splits.named_groups import name_by_pattern
-
-Counts = TypeVar("Counts", MaskCounts, TrackCounts)
 
 BOX_OPTIONS = (
     "split",
@@ -45,7 +42,7 @@ def group_units(units: Sequence[str], request: Request) -> Groups:
     return groups_of(name_by_pattern(units, request.grouping.group), np.arange(len(units)))
 
 
-def make_entries(
+def make_entries[Counts: (MaskCounts, TrackCounts)](
     paths: Mapping[str, Sequence[Path]],
     counts: Mapping[Path, Counts],
     score: Callable[[Counts, np.ndarray], np.ndarray],
