@@ -150,3 +150,11 @@ def test_ultralytics_rules_equal_its_validator(tmp_path, seed):
     assert score.precision == pytest.approx(precision.mean(), abs=1e-9)
     assert score.recall == pytest.approx(recall.mean(), abs=1e-9)
     assert json.loads(json.dumps(score.to_dict()))["map"] == score.map
+
+
+def test_ultralytics_gave_a_perfect_detector_0_995_until_it_took_cocos_steps(tmp_path):
+    box = (0, 1, [10, 10, 30, 30])
+    truth = write(tmp_path / "truth.json", coco([box], [0], {1: "boat"}))
+    found = write(tmp_path / "found.json", results((*box, 0.9)))
+    assert seatrial.score(truth, found, rules="ultralytics").map == 1
+    assert seatrial.score(truth, found, rules="ultralytics-8.4.190").map == pytest.approx(0.995)

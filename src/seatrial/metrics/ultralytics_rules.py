@@ -1,8 +1,8 @@
 """The numbers that Ultralytics 8.4 prints, so that a user can see why they differ from COCO's.
 
-Matching is the same, but crowds are dropped and nothing caps the detections. Average precision joins the
-curve's points by straight lines. Precision and recall are means over classes at the score where the mean F1
-peaks on these very images, which flatters them.
+Matching is the same, but crowds are dropped and nothing caps the detections. Precision and recall are means over
+classes at the score where the mean F1 peaks on these very images, which flatters them. Up to release 8.4.190, average
+precision joins the curve's points by straight lines.
 """
 
 from typing import NamedTuple
@@ -45,14 +45,19 @@ class _ClassCurves(NamedTuple):
     recall: np.ndarray  # likewise
 
 
-def _integrate_curve(recall: np.ndarray, precision: np.ndarray) -> float:
+def _average_steps(recall: np.ndarray, precision: np.ndarray) -> float:
+    """As in COCO: the mean of the upper envelope at 101 recalls."""
+    return float(np.append(precision_envelope(precision), 0)[np.searchsorted(recall, _RECALL_LEVELS)].mean())
+
+
+def _sum_trapezoids(recall: np.ndarray, precision: np.ndarray) -> float:
     """The area under the upper envelope, which starts at (0, 1) and drops to 0 at the last recall."""
     x = [0, *recall, recall[-1], 1]
     y = [1, *precision_envelope(precision), 0, 0]
     return float(np.trapezoid(np.interp(_RECALL_LEVELS, x, y), _RECALL_LEVELS))
 
 
-def _trace_curves(table: MatchTable, objects: np.ndarray) -> _ClassCurves:
+def _trace_curves(table: MatchTable, objects: np.ndarray, trapezoids: bool) -> _ClassCurves:
     curves = _ClassCurves(
         ap=np.zeros((len(objects), len(COCO_THRESHOLDS))),
         precision=np.zeros((len(objects), len(_SCORE_GRID))),
@@ -64,7 +69,7 @@ def _trace_curves(table: MatchTable, objects: np.ndarray) -> _ClassCurves:
         hits = ((table.hits[0, rows] >> bits) & 1).cumsum(1)  # (thresholds, detections)
         recalls = hits / objects[label]
         precisions = hits / np.arange(1, hits.shape[1] + 1)
-        curves.ap[label] = list(map(_integrate_curve, recalls, precisions))
+        curves.ap[label] = list(map(_sum_trapezoids if trapezoids else _average_steps, recalls, precisions))
         # np.interp needs a rising x, and the scores fall.
         curves.precision[label] = np.interp(-_SCORE_GRID, -table.score[rows], precisions[0], left=1)
         curves.recall[label] = np.interp(-_SCORE_GRID, -table.score[rows], recalls[0], left=0)
@@ -83,11 +88,13 @@ def _drop_ignored_regions(truth: Dataset) -> Dataset:
     return truth.with_boxes(Boxes.of(boxes.image, boxes.label, boxes.xywh, boxes.line, corners=boxes.corners))
 
 
-def score_as_ultralytics(truth: Dataset, detections: Detections, overlap: str, notes: list[str]) -> UltralyticsScore:
+def score_as_ultralytics(
+    truth: Dataset, detections: Detections, overlap: str, trapezoids: bool, notes: list[str]
+) -> UltralyticsScore:
     truth = _drop_ignored_regions(truth)
     objects = truth.boxes_per_class()
     table = match(truth, detections, MatchConfig(max_detections=len(detections) + 1, overlap=overlap))
-    curves = _trace_curves(table, objects)
+    curves = _trace_curves(table, objects, trapezoids)
     f1 = 2 * curves.precision * curves.recall / (curves.precision + curves.recall + 1e-16)
     peak = _find_smoothed_peak(f1.sum(0))
     columns = {

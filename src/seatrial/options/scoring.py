@@ -45,7 +45,9 @@ class ScoringOptions(Struct, frozen=True, kw_only=True):
 class DetailOptions(Struct, frozen=True, kw_only=True):
     """What `score` gives for boxes."""
 
-    rules: Annotated[Literal["coco", "ultralytics"], Help("Whose way of working out mAP.")] = "coco"
+    rules: Annotated[Literal["coco", "ultralytics", "ultralytics-8.4.190"], Help("Whose way of working out mAP.")] = (
+        "coco"
+    )
     details: Annotated[bool, Help("Add curves, thresholds, confusion and kinds of error.")] = False
     precision_floor: Annotated[Fraction, Help("With --details, find the most recall at this precision.")] = (
         PRECISION_FLOOR

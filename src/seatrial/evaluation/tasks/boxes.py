@@ -72,7 +72,7 @@ def _compute_details(run: EvaluatedRun, options: DetailOptions, clusters: Cluste
 
 def _score(request: Request, options: DetailOptions) -> BoxScore | UltralyticsScore:
     refuse_options("boxes", ["colours"], request)
-    if options.rules == "ultralytics":
+    if options.rules != "coco":
         refuse_options("Ultralytics' rules", _NOT_ULTRALYTICS, request, options)
     needs_groups = options.details or bool(request.scoring.by)
     evaluation = load_evaluation(replace(request, keep_leaks=True), needs_groups)
@@ -81,9 +81,10 @@ def _score(request: Request, options: DetailOptions) -> BoxScore | UltralyticsSc
     benchmark = run.benchmark
     oriented = benchmark.config.overlap != "upright"
     _note_doubts(run, entry.trained_here)
-    if options.rules == "ultralytics":
+    if options.rules != "coco":
         detections = run.detections.on_images(benchmark.rows)
-        return score_as_ultralytics(benchmark.test_set, detections, "probiou" if oriented else "upright", [])
+        overlap = "probiou" if oriented else "upright"
+        return score_as_ultralytics(benchmark.test_set, detections, overlap, options.rules != "ultralytics", [])
 
     leak_free = replace(run, benchmark=replace(benchmark, keep_leaks=False))
     has_both = benchmark.leaked.any() and leak_free.benchmark.rows.any()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 _EPS = 1e-7
+_QUARTER_TURN = torch.pi / 2
 VARIANCE_FLOOR = 0.01
 """In squared grid units. Added in a loss, it keeps the gradients of a box without area finite."""
 
@@ -26,6 +27,13 @@ def split_boxes(boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Their centres (..., 2), sides (..., 2) and angles (..., 1)."""
     top_left, bottom_right, angles = boxes.split([2, 2, 1], -1)
     return (top_left + bottom_right) / 2, bottom_right - top_left, angles
+
+
+def spell_nearest(sides: Tensor, angles: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
+    """The sides and angles of the same rectangles, within an eighth of a turn of the angles `near`."""
+    quarter_turns = torch.round((near - angles) / _QUARTER_TURN)
+    is_swapped = quarter_turns.remainder(2) == 1
+    return torch.where(is_swapped, sides.roll(1, -1), sides), angles + _QUARTER_TURN * quarter_turns
 
 
 class Gaussian(NamedTuple):
