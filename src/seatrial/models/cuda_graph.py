@@ -1,4 +1,4 @@
-"""Replaying a step as a CUDA graph, so that it costs one launch instead of a thousand."""
+"""Replaying work as a CUDA graph, so that it costs one launch instead of a thousand."""
 
 import gc
 import warnings
