@@ -10,7 +10,10 @@ turns its compilation on. It cannot build the changes, so those rows are beside 
 """
 
 import argparse
+import json
 import logging
+import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +24,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from isolation import alone, peak_megabytes
-from peer import time_peer_epochs
+from peer import save_peer_weights, time_peer_epochs
 from plain_loop import time_plain_epochs
 
 import seatrial
@@ -171,27 +174,32 @@ def print_table(work, options):
 
 
 def time_five_seeds(work, options):
-    """Wall-clock times, start-up and compilation included."""
+    """Each side has a fresh process, so the times include imports, compiling and, for ours, the audit and the report."""
     data = seatrial.split(options.sonar, work / "sonar").data[0]
-    train = "[train]\nrecipe = 'papers'\nepochs = 300\nsize = 640\npatience = 0\n[entries.plain]\nmodel = 'yolo11n'"
-    write(work / "five.toml", f"data = '{data}'\nseeds = [0, 1, 2, 3, 4]\n{train}")
+    train = f"[train]\nrecipe = 'papers'\nepochs = {options.epochs}\nsize = 640\npatience = 0"
+    write(work / "five.toml", f"data = '{data}'\nseeds = [0, 1, 2, 3, 4]\n{train}\n[entries.plain]\nmodel = 'yolo11n'")
+    command = [sys.executable, "-m", "seatrial", "run", "five.toml", "--jobs", str(options.jobs), "--json"]
     started = time.monotonic()
-    seatrial.run(work / "five.toml", work / "five.study", device=str(pick_device(None)), jobs=options.jobs)
-    ours_ended = time.monotonic()
-    alone(
-        time_peer_epochs,
-        "yolo11n",
-        data,
-        work / "peer",
-        {"epochs": 300, "imgsz": 640, "patience": 0, "compile": options.peer_compiles},
-    )
-    print(f"Five seeds: {ours_ended - started:.0f} s. One run of Ultralytics: {time.monotonic() - ours_ended:.0f} s.")
+    study = json.loads(subprocess.run(command, cwd=work, check=True, stdout=subprocess.PIPE).stdout)
+    print(f"Five seeds: {time.monotonic() - started:.0f} s.", flush=True)
+
+    started = time.monotonic()
+    settings = {"epochs": options.epochs, "imgsz": 640, "patience": 0, "compile": options.peer_compiles}
+    alone(time_peer_epochs, "yolo11n", data, work / "peer", settings)
+    print(f"One run of Ultralytics: {time.monotonic() - started:.0f} s.")
+
+    save_peer_weights("yolo11n", data, work / "peer", 640)
+    seatrial.predict(work / "peer/weights.safetensors", data, work / "peer.json", split="test")
+    peer_score = seatrial.score(data, work / "peer.json", split="test", repeats=False).map50
+    scores = ", ".join(f"{run['test']['map50']:.3f}" for run in study["entries"]["plain"]["runs"])
+    print(f"Test mAP50: {scores}, against {peer_score:.3f}.")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", default="", help="run the rows whose name holds this text")
     parser.add_argument("--sonar", type=Path)
+    parser.add_argument("--epochs", type=int, default=300, help="of the five-seed study")
     parser.add_argument("--jobs", type=int, default=1, help="seeds at once in the five-seed study")
     parser.add_argument("--peer-compiles", action="store_true")
     arguments = parser.parse_args()

@@ -116,5 +116,5 @@ def calibration(table: MatchTable) -> Calibration:
         for count, score_sum, hits in zip(counts, score_sums, hit_counts, strict=True)
         if count
     ]
-    error = safe_divide(np.abs(score_sums - hit_counts).sum(), counts.sum())
+    error = safe_divide(np.abs(score_sums - hit_counts).sum(), np.asarray(counts.sum()))
     return Calibration(nan_to_none(error), bins)

@@ -181,7 +181,7 @@ def find_consensus(first: np.ndarray, second: np.ndarray) -> np.ndarray:
                 and (match == anchor or _square(step) > 3**2)
             )
         if agrees.sum() > best_count:
-            best_count = agrees.sum()
+            best_count = int(agrees.sum())
             best[:] = agrees
     return best
 

@@ -117,7 +117,7 @@ def find_repeats(dataset: Dataset) -> Repeats:
         searched = np.flatnonzero(picture >= 0)
         # Of images with equal thumbnails, the first stands for all.
         originals = searched[np.unique(picture[searched], return_index=True)[1]]
-        equals = np.setdiff1d(searched, originals)
+        equals = np.setdiff1d(searched, originals).tolist()
         links = [_build_link(images, originals[picture[row]], row, "copy", np.eye(3)) for row in equals]
         if len(originals) > 1:
             layouts = read_layouts(dataset)

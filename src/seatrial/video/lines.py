@@ -110,7 +110,7 @@ def propose_lines(coarse_evidence: np.ndarray, count: int) -> list[Line]:
     sums = sum_along_lines(coarse_evidence.T.copy(), _SLOPES)
     lines = []
     for _ in range(count):
-        slope, row = np.unravel_index(sums.argmax(), sums.shape)
+        slope, row = divmod(int(sums.argmax()), sums.shape[1])
         lines.append(Line(_SLOPES[slope], (row + 0.5) * _COARSE_FACTOR - 0.5))
         sums[max(slope - 4, 0) : slope + 5, max(row - 3, 0) : row + 4] = -np.inf
     return lines
