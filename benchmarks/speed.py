@@ -174,7 +174,7 @@ def print_table(work, options):
 
 
 def time_five_seeds(work, options):
-    """Each side has a fresh process, so the times include imports, compiling and, for ours, the audit and the report."""
+    """Each side has a fresh process, so times include imports, compiling and, for ours, the audit and the report."""
     data = seatrial.split(options.sonar, work / "sonar").data[0]
     train = f"[train]\nrecipe = 'papers'\nepochs = {options.epochs}\nsize = 640\npatience = 0"
     write(work / "five.toml", f"data = '{data}'\nseeds = [0, 1, 2, 3, 4]\n{train}\n[entries.plain]\nmodel = 'yolo11n'")
