@@ -128,9 +128,8 @@ def test_bfloat16_gives_nearly_the_same_loss(survey):
 def test_replayed_graphs_follow_the_cpu(survey, model, compiled):
     settings = {"model": model, "precision": "float32", "learning_rate": 1e-4, "warmup_epochs": 0}
     on_cpu = make_step(survey, **settings)
-    on_gpu = make_step(survey, "cuda", FastPaths(compile=compiled, fuse=True, capture=True), **settings)
+    on_gpu = make_step(survey, "cuda", FastPaths(compile=compiled, capture=True), **settings)
     for number in range(8):
         assert advance(on_gpu, number) == pytest.approx(advance(on_cpu, number), rel=0.05 if "+" not in model else 0.3)
     assert on_gpu.paths.capture
     assert on_gpu.paths.compile == compiled
-    assert on_gpu.paths.fuse

@@ -1,10 +1,10 @@
-"""Compiling, fused norms and CUDA graphs. Each is used only once it has agreed with the plain step."""
+"""Compiling and CUDA graphs. Each is used only once it has agreed with the plain step, and dropped if it has not."""
 
 import os
 import shutil
 import sysconfig
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -13,8 +13,8 @@ from pathlib import Path
 import torch
 
 from seatrial.messages import InputError, note, option
-from seatrial.models.cuda_graph import capture_graph
 from seatrial.options.machine import MachineOptions
+from seatrial.training.cuda_graph import capture_graph
 from seatrial.training.memory import is_out_of_memory
 from seatrial.training.runtime import keep_random_state
 from seatrial.training.trial import DisagreementError, Reference, Trial, Work
@@ -25,7 +25,6 @@ _MAX_INCONCLUSIVE_TRIALS = 100
 """Each costs three steps. Fewer batches than this bring a float16 loss scale from its start down to 1."""
 _MAX_DISAGREEMENTS = 3
 """Now and then rounding gives an anchor to another box, which moves many gradients. A fault shows in every batch."""
-_DESCRIPTIONS = {"compile": "compiling", "fuse": "fused norms", "capture": "CUDA graphs"}
 
 
 @dataclass
@@ -33,7 +32,6 @@ class FastPaths:
     """Those that may be tried. The seeds of an entry share this, so one that has failed is not tried again."""
 
     compile: bool = False
-    fuse: bool = False
     capture: bool = False
     inconclusive_trials: int = 0
     """In a row."""
@@ -42,11 +40,10 @@ class FastPaths:
 
     @property
     def any(self) -> bool:
-        return self.compile or self.fuse or self.capture
+        return self.compile or self.capture
 
     def drop_all(self) -> None:
         self.compile = False
-        self.fuse = False
         self.capture = False
 
 
@@ -63,17 +60,16 @@ def _find_compile_obstacle(device: torch.device) -> str | None:
 
 
 def choose_fast_paths(machine: MachineOptions, device: torch.device, pixels_ahead: float) -> FastPaths:
-    """All need CUDA. On a CPU, the compiled step is no faster than the one with fused norms."""
+    """Both need CUDA. On a CPU, the compiled step is no faster than the one with fused norms."""
     if device.type != "cuda":
         if machine.compile:
             raise InputError(f"{option('compile', True)} is for an NVIDIA GPU. Leave it out.")
         return FastPaths()
     should_compile = pixels_ahead >= _PIXELS_THAT_REPAY_COMPILING if machine.compile is None else machine.compile
-    obstacle = _find_compile_obstacle(device)
-    if obstacle and should_compile:
+    obstacle = _find_compile_obstacle(device) if should_compile else None
+    if obstacle:
         note(f"Training goes on without compiling, because {obstacle}.")
-    may_fuse = machine.compile is not False and not obstacle
-    return FastPaths(compile=should_compile and not obstacle, fuse=may_fuse, capture=machine.capture)
+    return FastPaths(compile=should_compile and not obstacle, capture=machine.capture)
 
 
 def _name_cause(error: Exception) -> str:
@@ -83,7 +79,7 @@ def _name_cause(error: Exception) -> str:
 
 
 @contextmanager
-def _drop_on_failure(paths: FastPaths, path: str) -> Iterator[None]:
+def _drop_on_failure(paths: FastPaths, path: str, description: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the compiler's kinds have no common base
@@ -94,19 +90,16 @@ def _drop_on_failure(paths: FastPaths, path: str) -> Iterator[None]:
             return
         setattr(paths, path, False)
         cause = _name_cause(error)
-        remedy = option("capture" if path == "capture" else "compile", False)
-        note(f"Training goes on without {_DESCRIPTIONS[path]} ({cause}). {remedy} spares the attempt.")
+        note(f"Training goes on without {description} ({cause}). {option(path, False)} spares the attempt.")
     else:
         del paths.disagreements[path]
 
 
-def find_fastest(plain: Work, ways: Mapping[str, Work], trial: Trial, paths: FastPaths) -> Work | None:
-    """The fastest way to do what `plain` does, or None if it will take another batch to tell.
-
-    `ways` go by the fields of `paths`, the fastest first.
-    """
-    ways = {path: way for path, way in ways.items() if getattr(paths, path)}
-    if not ways and not paths.capture:
+def find_fastest(plain: Work, compiled: Work | None, trial: Trial, paths: FastPaths) -> Work | None:
+    """The fastest way to do what `plain` does, or None if it will take another batch to tell."""
+    if not paths.compile:
+        compiled = None
+    if not compiled and not paths.capture:
         return plain
     with keep_random_state(trial.device):
         reference = Reference.measure(trial, plain)
@@ -118,16 +111,14 @@ def find_fastest(plain: Work, ways: Mapping[str, Work], trial: Trial, paths: Fas
             return None
         paths.inconclusive_trials = 0
         fastest = plain
-        for path, way in ways.items():
-            with _drop_on_failure(paths, path):
-                reference.require_agreement(way)
-                fastest = way
-            if getattr(paths, path):
-                if paths.disagreements[path]:
-                    return None
-                break
+        if compiled:
+            with _drop_on_failure(paths, "compile", "compiling"):
+                reference.require_agreement(compiled)
+                fastest = compiled
+            if paths.compile and paths.disagreements["compile"]:
+                return None
         if paths.capture:
-            with _drop_on_failure(paths, "capture"):
+            with _drop_on_failure(paths, "capture", "CUDA graphs"):
                 with trial.leaving_no_trace():
                     replay = capture_graph(fastest)
                     replay()  # so that the replay which is checked finds the graph's memory used, as all later ones do

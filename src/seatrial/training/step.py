@@ -11,7 +11,6 @@ from torch import Tensor
 
 from seatrial.models.detector import Detector, Targets
 from seatrial.models.precision import mixed_precision
-from seatrial.models.yolo.fused_norm import use_triton_norms
 from seatrial.progress import say
 from seatrial.training.augmentation import Layout
 from seatrial.training.data import TrainData
@@ -72,10 +71,6 @@ class _GradientPass:
         # A model is compiled in place, so it must be told to set that code aside.
         with torch.compiler.set_stance("force_eager") if self.compiled_warp else nullcontext():
             self._run(inputs, warp)
-
-    def run_fused(self, inputs: _Inputs) -> None:
-        with use_triton_norms():
-            self.run_plain(inputs)
 
     def run_compiled(self, inputs: _Inputs) -> None:
         if self.compiled_warp is None:
@@ -159,8 +154,8 @@ class Step:
         inputs = self._load_inputs(layout, upcoming)
         plain = partial(self._pass.run_plain, inputs)
         if self._accumulate is None:
-            ways = {"compile": partial(self._pass.run_compiled, inputs), "fuse": partial(self._pass.run_fused, inputs)}
-            self._accumulate = find_fastest(plain, ways, self._trial, self.paths)
+            compiled = partial(self._pass.run_compiled, inputs)
+            self._accumulate = find_fastest(plain, compiled, self._trial, self.paths)
         work = self._accumulate or plain
         work()
 
@@ -170,6 +165,6 @@ class Step:
         _upload(optimiser.hyperparams, pack_hyperparams(rates, number, self.data.augmenter.recipe.ema))
         if self._update is None:
             trial = Trial(self.data.device, watched={"updates": optimiser.list_updated_tensors()})
-            self._update = find_fastest(optimiser.update, {}, trial, self.paths)
+            self._update = find_fastest(optimiser.update, None, trial, self.paths)
         work = self._update or optimiser.update
         work()

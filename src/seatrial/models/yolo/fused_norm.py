@@ -1,9 +1,6 @@
-"""Training's batch norm and SiLU as one operation. Apart, they take a third of a step or more."""
+"""Training's batch norm and SiLU as one operation on a CPU, where apart they take a third of a step."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import numba
@@ -15,17 +12,6 @@ from seatrial.models.yolo import norm_kernels
 
 _MIN_LANES = 256
 """A row takes more pixels until it holds more values than this, if the number of pixels divides so far."""
-_uses_triton = ContextVar("uses_triton", default=False)
-
-
-@contextmanager
-def use_triton_norms() -> Iterator[None]:
-    """On an NVIDIA GPU. Unlike the CPU's kernels, these need a compiler on the machine, so they are asked for."""
-    token = _uses_triton.set(True)
-    try:
-        yield
-    finally:
-        _uses_triton.reset(token)
 
 
 def _to_kernel_layout(x: Tensor) -> np.ndarray:
@@ -81,13 +67,9 @@ def _match_torch_threads() -> None:
 
 
 def norm_silu(x: Tensor, norm: nn.Module) -> Tensor:
+    has_kernel = x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
     has_variance = x.numel() > x.shape[1]  # torch refuses a map of a single pixel
-    if isinstance(norm, nn.BatchNorm2d) and norm.training and has_variance:
-        if x.is_cpu and x.dtype in (torch.float32, torch.bfloat16):
-            _match_torch_threads()
-            return _NormSilu.apply(x, norm.weight, norm.bias, norm)
-        if x.is_cuda and not torch.compiler.is_compiling() and _uses_triton.get():
-            from seatrial.models.yolo.norm_triton import NormSilu
-
-            return NormSilu.apply(x, norm.weight, norm.bias, norm)
+    if isinstance(norm, nn.BatchNorm2d) and norm.training and has_kernel and has_variance:
+        _match_torch_threads()
+        return _NormSilu.apply(x, norm.weight, norm.bias, norm)
     return nn.functional.silu(norm(x), inplace=not torch.is_grad_enabled())

@@ -1,4 +1,4 @@
-"""Replaying work as a CUDA graph, so that it costs one launch instead of a thousand."""
+"""Replaying a step as a CUDA graph, so that it costs one launch instead of a thousand."""
 
 import gc
 import warnings
