@@ -30,7 +30,7 @@ def test_auprc_and_calibration_equal_scikit_learn(tmp_path, seed):
     details = seatrial.score(truth, write(tmp_path / "p.json", detections), details=True, confidence=0).details
     assert details.auprc == pytest.approx(average_precision_score(hit, scores))
     bins = [(score_bin.precision, score_bin.mean_score) for score_bin in details.calibration.bins]
-    np.testing.assert_allclose(bins, np.transpose(calibration_curve(hit, scores, n_bins=10)))
+    np.testing.assert_allclose(bins, np.transpose(calibration_curve(hit, scores, n_bins=10, strategy="uniform")))
     assert details.pooled_curve.false_alarms_per_image[-1] == (~hit).mean()
     assert len(details.pooled_curve.score) <= 200
 
