@@ -257,3 +257,4 @@ def test_on_a_real_gpu_a_yolo_needs_no_fallback(survey, tmp_path, precision, mem
     seatrial.train(survey, "yolo11n", tmp_path, epochs=5, size=64, batch=4, precision=precision, memory=memory)
     outcome = json.loads((tmp_path / "run.json").read_text())["outcome"]
     assert outcome["captured"]
+    assert not [text for text in outcome["notes"] if "goes on without" in text]
