@@ -16,7 +16,7 @@ from seatrial.models.changes.riou import rotated_iou, rotated_iou_loss
 from seatrial.models.detector import Targets
 from seatrial.models.transfer import load_matching_weights, read_starting_weights
 from seatrial.models.yolo.loss import angle_loss, probiou_loss
-from seatrial.models.yolo.oriented import Gaussian, probiou, spell_nearest, split_boxes
+from seatrial.models.yolo.oriented import Gaussian, find_nearest_representation, probiou, split_boxes
 
 LOSSES = [probiou_loss, kfiou_loss, rotated_iou_loss]
 
@@ -190,11 +190,12 @@ def test_box_losses_that_clash_are_refused(name, problem):
         resolve_spec(f"yolo11n{name}")
 
 
-def test_the_nearest_spelling_is_the_same_rectangle_within_an_eighth_of_a_turn():
+def test_the_nearest_representation_is_the_same_rectangle_within_an_eighth_of_a_turn():
     torch.manual_seed(0)
     sides = 1 + 30 * torch.rand(200, 2).double()
-    angles, near = 8 * torch.rand(2, 200, 1).double() - 4
-    new_sides, new_angles = spell_nearest(sides, angles, near)
+    angles = 8 * torch.rand(200, 1).double() - 4
+    near = 8 * torch.rand(200, 1).double() - 4
+    new_sides, new_angles = find_nearest_representation(sides, angles, near)
     assert (new_angles - near).abs().max() <= torch.pi / 4 + 1e-9
     before = Gaussian.from_boxes(torch.cat([-sides / 2, sides / 2, angles], -1))
     after = Gaussian.from_boxes(torch.cat([-new_sides / 2, new_sides / 2, new_angles], -1))

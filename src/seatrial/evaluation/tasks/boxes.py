@@ -84,7 +84,8 @@ def _score(request: Request, options: DetailOptions) -> BoxScore | UltralyticsSc
     if options.rules != "coco":
         detections = run.detections.on_images(benchmark.rows)
         overlap = "probiou" if oriented else "upright"
-        return score_as_ultralytics(benchmark.test_set, detections, overlap, options.rules != "ultralytics", [])
+        trapezoids = options.rules == "ultralytics-8.4.190"
+        return score_as_ultralytics(benchmark.test_set, detections, overlap, trapezoids, [])
 
     leak_free = replace(run, benchmark=replace(benchmark, keep_leaks=False))
     has_both = benchmark.leaked.any() and leak_free.benchmark.rows.any()

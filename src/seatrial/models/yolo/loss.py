@@ -12,7 +12,7 @@ from seatrial.models.detector import Targets
 from seatrial.models.yolo.assigner import AssignerConfig, assign_anchors, gather_rows
 from seatrial.models.yolo.ciou import ciou
 from seatrial.models.yolo.head import ONE_TO_MANY, ONE_TO_ONE, HeadOutputs, decode_boxes
-from seatrial.models.yolo.oriented import VARIANCE_FLOOR, probiou, rotate, spell_nearest, split_boxes
+from seatrial.models.yolo.oriented import VARIANCE_FLOOR, find_nearest_representation, probiou, rotate, split_boxes
 
 BOX_GAIN = 7.5
 CLASS_GAIN = 0.5
@@ -147,12 +147,12 @@ class YoloLoss(nn.Module):
 
     def _oriented_box_loss(self, matches: _Matches, angles: Tensor, height: int, width: int) -> Tensor:
         sides, centres, strides, truth = matches
-        # The anchor's distances to the true box's sides, along and across that box.
-        # A distribution is pulled hard towards its target, so it gets the spelling of the box that it is nearest to.
         has_bins = sides.shape[-1] > 4
         true_centres, true_sides, true_angles = split_boxes(truth)
         if has_bins:
-            true_sides, true_angles = spell_nearest(true_sides, true_angles, angles.detach())
+            # A quarter turn with the sides swapped is the same box, and DFL must not charge for predicting that.
+            true_sides, true_angles = find_nearest_representation(true_sides, true_angles, angles.detach())
+        # The anchor's distances to the true box's sides, along and across that box.
         offsets = rotate(true_centres - centres, -true_angles)
         distances = torch.cat([true_sides / 2 - offsets, true_sides / 2 + offsets], -1)
         if has_bins:

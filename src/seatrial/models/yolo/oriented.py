@@ -29,7 +29,7 @@ def split_boxes(boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return (top_left + bottom_right) / 2, bottom_right - top_left, angles
 
 
-def spell_nearest(sides: Tensor, angles: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
+def find_nearest_representation(sides: Tensor, angles: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
     """The sides and angles of the same rectangles, within an eighth of a turn of the angles `near`."""
     quarter_turns = torch.round((near - angles) / _QUARTER_TURN)
     is_swapped = quarter_turns.remainder(2) == 1
